@@ -1,0 +1,53 @@
+"""Text to token vectors. A backend's module, and its libraries, are imported when it is chosen."""
+
+from importlib import import_module
+from typing import Any
+
+from vecmetric.backends.base import Backend, Embedded
+
+__all__ = ["Backend", "Embedded", "get_backend"]
+
+_CLASSES = {
+    "TableBackend": "table",
+    "MiniLMBackend": "minilm",
+    "Word2VecBackend": "word2vec",
+    "TransformerBackend": "transformer",
+    "TranslationBackend": "translation",
+    "TorchModelBackend": "torch_model",
+}
+_NAMES = {
+    "fast": "TableBackend",
+    "accurate": "MiniLMBackend",
+    "w2v": "Word2VecBackend",
+    "hf": "TransformerBackend",
+    "nmt": "TranslationBackend",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _CLASSES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_CLASSES[name]}"), name)
+
+
+def get_backend(
+    backend: Any, *, trg_lang: str = "", device: str | None = None, **options: Any
+) -> Backend:
+    """The backend that a metric's `backend=` names. `options` go to its class, such as `layer`."""
+    if isinstance(backend, Backend):
+        return backend
+    if any(kind.__name__ == "KeyedVectors" for kind in type(backend).__mro__):
+        return __getattr__("Word2VecBackend")(backend, **options)
+    if hasattr(backend, "token_states"):
+        return __getattr__("TorchModelBackend")(backend, device=device, **options)
+    name, _, place = backend.partition(":") if isinstance(backend, str) else ("", "", "")
+    if name not in _NAMES or not (place or name in ("fast", "accurate")):
+        raise ValueError(
+            f"unknown backend {backend!r:.80}: use 'fast', 'accurate', 'w2v:PATH', "
+            "'hf:NAME_OR_FOLDER', 'nmt:NAME_OR_FOLDER', gensim KeyedVectors or a backend object"
+        )
+    if name not in ("fast", "w2v"):
+        options["device"] = device
+    if name == "nmt":
+        options["trg_lang"] = trg_lang
+    return __getattr__(_NAMES[name])(place or None, **options)

@@ -1,0 +1,100 @@
+"""What a backend is: texts in, ragged token vectors out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    """Text i has the token vectors `vectors[ids[offsets[i]:offsets[i + 1]]]`.
+
+    Tokens share a row where they share a vector: equal words of a table, or repeated texts.
+    """
+
+    vectors: np.ndarray
+    """`(rows, dim)` float32, C-contiguous and finite."""
+    ids: np.ndarray
+    """`(tokens,)` int64."""
+    offsets: np.ndarray
+    """`(texts + 1,)` int64. A blank text has no tokens."""
+    known: np.ndarray | None = None
+    """`(rows,)` bool: which tokens the vocabulary has. `None` where that is not tracked."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, text: int) -> np.ndarray:
+        return self.vectors[self.ids[self.offsets[text] : self.offsets[text + 1]]]
+
+    @property
+    def nbytes(self) -> int:
+        return self.vectors.nbytes + self.ids.nbytes + self.offsets.nbytes
+
+    def take(self, texts: np.ndarray) -> "Embedded":
+        """The texts at these positions, sharing this object's vectors."""
+        tokens, offsets = ragged_take(self.offsets, texts)
+        return Embedded(self.vectors, self.ids[tokens], offsets, self.known)
+
+
+def ragged_take(offsets: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the elements of some `items` of a ragged array, and their new offsets."""
+    lengths = offsets[items + 1] - offsets[items]
+    new = np.concatenate([[0], np.cumsum(lengths)])
+    return np.arange(new[-1]) + np.repeat(offsets[items] - new[:-1], lengths), new
+
+
+class Backend(ABC):
+    """Turns texts into token vectors. Several metrics, and several threads, can share one.
+
+    A text's vectors depend on nothing but that text, and its source if `needs_source`.
+    """
+
+    needs_source: bool = False
+    contextual: bool = True
+    """Whether a token's vector depends on the text around it."""
+
+    @abstractmethod
+    def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
+        """`embed`, for texts that are distinct and in Unicode NFC."""
+
+    @abstractmethod
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """For each token of a text in NFC, the characters `(start, stop)` that it covers."""
+
+    @abstractmethod
+    def signature(self) -> dict[str, Any]:
+        """All that decides the vectors: `model`, and such as `rev` and `layer`. No local paths."""
+
+    def recipe(self) -> dict[str, Any] | None:
+        """JSON keywords from which `get_backend` builds this again; `None` for a live object."""
+        return None
+
+    def embed(self, texts: Sequence[str], sources: Sequence[str] | None = None) -> Embedded:
+        """The token vectors of `texts`. Each distinct text is embedded once."""
+        texts = [normalize("NFC", text) for text in texts]
+        if not self.needs_source:
+            keys: list[Any] = texts
+        elif sources is None:
+            raise ValueError("this backend reads the source text: pass sources=")
+        else:
+            keys = list(zip(texts, [normalize("NFC", text) for text in sources], strict=True))
+        place = {key: i for i, key in enumerate(dict.fromkeys(keys))}
+        if self.needs_source:
+            embedded = self._embed([key[0] for key in place], [key[1] for key in place])
+        else:
+            embedded = self._embed(list(place), None)
+        if len(place) == len(keys):
+            return embedded
+        return embedded.take(np.array([place[key] for key in keys]))
+
+    def background(self) -> Embedded:
+        """Fixed, mutually unrelated texts, from which metrics take their scale and covariance."""
+        file = resources.files(__package__) / "background.txt"
+        texts = file.read_text(encoding="utf-8").splitlines()
+        return self.embed(texts, texts)
