@@ -1,5 +1,63 @@
-"""Machine translation metrics that plug in wherever sacreBLEU does."""
+"""Machine translation metrics that plug in wherever sacreBLEU does.
+
+Each name is imported on first use, so `import vecmetric` loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from vecmetric.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from vecmetric.compat import *  # noqa: F403
+    from vecmetric.judgments import read_judgments as read_judgments
+    from vecmetric.loading import load as load
+    from vecmetric.metrics.bleu import BLEU as BLEU
+    from vecmetric.metrics.chrf import CHRF as CHRF
+    from vecmetric.metrics.distance import VecDistanceMetric as VecDistanceMetric
+    from vecmetric.metrics.meteor import METEOR as METEOR
+    from vecmetric.metrics.mlp import VecMLPMetric as VecMLPMetric
+    from vecmetric.metrics.rouge import ROUGEL as ROUGEL
+    from vecmetric.metrics.ter import TER as TER
+    from vecmetric.metrics.vote import BleuMeteorRougeVote as BleuMeteorRougeVote
+    from vecmetric.significance import paired_test as paired_test
+    from vecmetric.validator import Validator as Validator
+
+_EXPORTS = {
+    "vecmetric.metrics": "BLEU CHRF TER METEOR ROUGEL SentenceBLEU VecDistanceMetric VecMLPMetric "
+    "BleuMeteorRougeVote",
+    "vecmetric.compat": "corpus_bleu raw_corpus_bleu sentence_bleu corpus_chrf sentence_chrf "
+    "corpus_ter sentence_ter",
+    "vecmetric.correlation": "correlate",
+    "vecmetric.judgments": "read_judgments",
+    "vecmetric.loading": "load",
+    "vecmetric.significance": "paired_test",
+    "vecmetric.validator": "Validator",
+    "sacrebleu": "smart_open SACREBLEU_DIR DATASETS download_test_set get_source_file "
+    "get_reference_files get_available_testsets get_langpairs_for_testset extract_word_ngrams "
+    "extract_char_ngrams",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+# Modules that a program reaches as attributes after a plain `import sacrebleu`.
+_MODULES = {
+    "metrics": "vecmetric",
+    "compat": "vecmetric",
+    "significance": "vecmetric",
+    "dataset": "sacrebleu",
+    "tokenizers": "sacrebleu",
+    "utils": "sacrebleu",
+}
+
+__all__ = ["__version__", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{_MODULES[name]}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(_HOMES[name]), name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,47 @@
+"""The metrics. A new one is a file here and a line in `_CLASSES`."""
+
+from importlib import import_module
+from typing import Any
+
+from sacrebleu.metrics import BLEUScore, CHRFScore, TERScore
+
+__all__ = ["KEYS", "BLEUScore", "CHRFScore", "TERScore", "make_metric", "metric_class"]
+
+# Command-line name: module and class. A module is imported when its metric is first asked for.
+_CLASSES = {
+    "bleu": ("bleu", "BLEU"),
+    "chrf": ("chrf", "CHRF"),
+    "ter": ("ter", "TER"),
+    "sentbleu": ("bleu", "SentenceBLEU"),
+    "meteor": ("meteor", "METEOR"),
+    "rougel": ("rouge", "ROUGEL"),
+    "vec": ("distance", "VecDistanceMetric"),
+    "mlp": ("mlp", "VecMLPMetric"),
+    "vote": ("vote", "BleuMeteorRougeVote"),
+}
+KEYS = tuple(_CLASSES)
+
+
+def metric_class(key: str) -> Any:
+    """The class of the metric with this command-line name."""
+    if not isinstance(key, str) or key.lower() not in _CLASSES:
+        raise ValueError(f"unknown metric {key!r}: choose from {', '.join(KEYS)}")
+    module, name = _CLASSES[key.lower()]
+    return getattr(import_module(f"{__name__}.{module}"), name)
+
+
+def make_metric(key: str, *, backend: Any = None, device: str | None = None, **options: Any) -> Any:
+    """A metric by its command-line name. Metrics that use no backend ignore those two options."""
+    kind = metric_class(key)
+    if getattr(kind, "uses_backend", False):
+        options.update(backend="fast" if backend is None else backend, device=device)
+    return kind(**options)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "METRICS":
+        return globals().setdefault(name, {key.upper(): metric_class(key) for key in KEYS})
+    for key, (_, class_name) in _CLASSES.items():
+        if name == class_name:
+            return metric_class(key)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
