@@ -1,0 +1,6 @@
+"""Human judgments of translations: what they are, and how they are read from files."""
+
+from vecmetric.judgments.kinds import Judgments, Rankings, Scores, judgment_sets
+from vecmetric.judgments.reading import read_judgments
+
+__all__ = ["Judgments", "Rankings", "Scores", "judgment_sets", "read_judgments"]

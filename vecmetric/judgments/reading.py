@@ -1,0 +1,157 @@
+"""Judgments from a file, whichever of the formats it has."""
+
+import gzip
+import math
+import os
+import re
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from vecmetric.judgments.kinds import Judgments, Rankings, Scores
+from vecmetric.judgments.tables import Table, delimited_table, json_table
+
+File = str | os.PathLike[str]
+
+_NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def read_judgments(path: File, labels: File | None = None, *, encoding: str = "utf-8") -> Judgments:
+    """`Scores` or `Rankings` from a TSV, CSV, JSON Lines or `|||` file, gzipped if named `.gz`.
+
+    Scores have the columns hyp (or mt), ref and score; rankings have hyp1, hyp2, ref and label.
+    src, lp, system and seg_id are optional, and other columns are ignored.
+
+    Lines of `hyp1 ||| hyp2 ||| ref` take their labels from the file `labels`, by default
+    `NAME.answers` beside them. Lines past the last label are unlabelled, and are left out.
+    """
+    file, lines = os.fspath(path), _read_lines(path, encoding)
+    suffix = Path(file.lower().removesuffix(".gz")).suffix
+    first = next((line.strip() for line in lines if line.strip()), None)
+    if first is None:
+        raise ValueError(f"{file} is empty")
+    if suffix in (".jsonl", ".ndjson", ".json") or (first.startswith("{") and "|||" not in first):
+        table: Table | None = json_table(file, lines)
+    else:
+        table = delimited_table(file, lines, suffix)
+    if table is None and "|||" in first:
+        return _triples(file, lines, labels or _label_file(Path(file)), encoding)
+    if table is None:
+        cause = "ends its lines with CR alone: save it with LF or CRLF"
+        if "\r" not in first:
+            cause = (
+                "has no header that names hyp (or mt), ref and score, or hyp1, hyp2, ref and "
+                f"label. It begins {first!r:.80}"
+            )
+        raise ValueError(f"{file} {cause}")
+    if labels is not None:
+        raise ValueError(f"{file} holds its own judgments; a label file goes with the ||| format")
+    if not table.lines:
+        raise ValueError(f"{file} has a header but no rows")
+    return _judgments(table)
+
+
+def _read_lines(path: File, encoding: str) -> list[str]:
+    opener = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+    try:
+        with opener(path, "rt", encoding=encoding, newline="\n") as stream:
+            return [line.removeprefix("\ufeff").rstrip("\r\n") for line in stream]
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path} is not {encoding} text: save it as UTF-8 CSV or TSV, or name its encoding "
+            "with --encoding (encoding= in Python)"
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}") from error
+
+
+def _judgments(table: Table) -> Judgments:
+    columns = table.columns
+    references = columns["ref"]
+    for row, reference in enumerate(references):
+        if not reference.strip():
+            raise table.fault(row, "the reference is blank: fill it in, or remove the row")
+    sources, pairs = _optional(table, "src", strip=False), _optional(table, "lp")
+    if columns.keys() >= {"hyp1", "hyp2", "label"}:
+        return Rankings(
+            columns["hyp1"], columns["hyp2"], references, _labels(table), sources, pairs
+        )
+    if columns.keys() >= {"hyp", "score"}:
+        systems, ids = _optional(table, "system"), _optional(table, "seg_id")
+        scores = _numbers(table, "score")
+        return Scores(columns["hyp"], references, scores, sources, systems, ids, pairs)
+    ones = np.ones(len(references))
+    return Rankings(columns["pos"], columns["neg"], references, ones, sources, pairs)
+
+
+def _optional(table: Table, name: str, *, strip: bool = True) -> list[str] | None:
+    """A column, or `None` if it is missing or empty throughout."""
+    column = [cell.strip() if strip else cell for cell in table.columns.get(name, [])]
+    return column if any(column) else None
+
+
+def _numbers(table: Table, name: str) -> np.ndarray:
+    """A column of numbers, all with decimal points or all with decimal commas."""
+    cells = [cell.strip().replace("−", "-") for cell in table.columns[name]]
+    for row, cell in enumerate(cells):
+        if not (_NUMBER.fullmatch(cell) and math.isfinite(float(cell.replace(",", ".")))):
+            raise table.fault(
+                row,
+                f"the {name} is {cell!r:.40}: write a plain number such as -0.25, or remove the "
+                "row if it was not judged",
+            )
+    commas = [row for row, cell in enumerate(cells) if "," in cell]
+    if commas and (
+        any("." in cell for cell in cells)
+        or all(_MAYBE_THOUSANDS.fullmatch(cells[row]) for row in commas)
+    ):
+        raise table.fault(
+            commas[0],
+            f"the comma in the {name} {cells[commas[0]]!r} could mark decimals or thousands: "
+            "write decimal points throughout, and no thousands separators",
+        )
+    return np.array([float(cell.replace(",", ".")) for cell in cells])
+
+
+def _labels(table: Table) -> np.ndarray:
+    labels = _numbers(table, "label")
+    for row in np.flatnonzero(~np.isin(labels, (1, 0, -1))):
+        raise table.fault(
+            row,
+            f"the label is {table.columns['label'][row]!r}: write 1 if hyp1 is better, "
+            "-1 if hyp2 is, and 0 for a tie",
+        )
+    return labels
+
+
+def _label_file(path: Path) -> Path:
+    stem = Path(path.name.removesuffix(".gz")).stem
+    # The files of the course that made this format known are hyp1-hyp2-ref and dev.answers.
+    names = [f"{stem}.answers", *["dev.answers"] * (stem == "hyp1-hyp2-ref")]
+    for name in names:
+        if path.with_name(name).is_file():
+            return path.with_name(name)
+    raise ValueError(
+        f"{path} has the ||| format, whose labels are in a second file: put {names[0]} beside it, "
+        "or name the file with --labels (labels= in Python)"
+    )
+
+
+def _triples(file: str, lines: list[str], label_file: File, encoding: str) -> Rankings:
+    answers = "\n".join(_read_lines(label_file, encoding)).rstrip().split("\n")
+    if len(answers) > len(lines):
+        raise ValueError(
+            f"{label_file} has {len(answers):,} labels, but {file} has only {len(lines):,} lines"
+        )
+    numbers = list(range(1, len(answers) + 1))
+    labels = _labels(Table(os.fspath(label_file), {"label": answers}, numbers))
+    rows = [[part.strip() for part in line.split("|||")] for line in lines[: len(answers)]]
+    for number, row in enumerate(rows, 1):
+        if len(row) != 3:
+            raise ValueError(
+                f"{file}, line {number}: {len(row)} parts, where hyp1 ||| hyp2 ||| ref has three"
+            )
+    first, second, references = map(list, zip(*rows, strict=True))
+    return Rankings(first, second, references, labels)
