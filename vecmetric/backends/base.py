@@ -1,5 +1,6 @@
 """What a backend is: texts in, ragged token vectors out."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,13 @@ from typing import Any
 from unicodedata import normalize
 
 import numpy as np
+
+_FIRST_PROCESS = os.getpid()
+
+
+def forked() -> bool:
+    """Whether this process is a fork of the one that imported the backends."""
+    return os.getpid() != _FIRST_PROCESS
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +82,9 @@ class Backend(ABC):
     def recipe(self) -> dict[str, Any] | None:
         """JSON keywords from which `get_backend` builds this again; `None` for a live object."""
         return None
+
+    def release(self) -> None:  # noqa: B027
+        """Give back any GPU memory, until the next use."""
 
     def embed(self, texts: Sequence[str], sources: Sequence[str] | None = None) -> Embedded:
         """The token vectors of `texts`. Each distinct text is embedded once."""
