@@ -1,0 +1,3 @@
+from vecmetric.cli import main
+
+main()

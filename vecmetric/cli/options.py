@@ -1,0 +1,172 @@
+"""The flags that choose and configure metrics, shared by the subcommands."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from sacrebleu.metrics import BLEU, CHRF
+
+from vecmetric.metrics import KEYS, make_metric
+
+if TYPE_CHECKING:
+    from vecmetric.metric import Metric
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a bad argument in one line."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def at_least(lowest: int) -> Any:
+    """An argparse `type`: a whole number from `lowest` up."""
+
+    def integer(text: str) -> int:
+        if int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"{text} is below {lowest}")
+        return int(text)
+
+    return integer
+
+
+def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] = ("bleu",)) -> None:
+    """Add the flags that `build_metrics` reads. One stored as `KEY_NAME` is that metric's option."""
+    parser.set_defaults(default_metrics=list(default))
+    add = parser.add_argument_group("metrics").add_argument
+    add(
+        "--metrics",
+        "-m",
+        nargs="+",
+        choices=KEYS,
+        type=str.lower,
+        metavar="METRIC",
+        help=f"any of {' '.join(KEYS)} (default: {' '.join(default)})",
+    )
+    add(
+        "--language-pair",
+        "-l",
+        dest="langpair",
+        help="such as en-de or en-zh_CN; the target language chooses tokenizer and stemmer",
+    )
+    add(
+        "--backend",
+        help="token vectors for vec and mlp: fast (default), accurate, w2v:PATH, "
+        "hf:NAME_OR_FOLDER or nmt:NAME_OR_FOLDER",
+    )
+    add(
+        "--model",
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="a saved metric, in place of the one of its kind in -m; may be repeated",
+    )
+    add(
+        "--device", help="where an encoder runs: cpu, cuda, cuda:1 (default: a GPU if there is one)"
+    )
+    add(
+        "--meteor-synonyms",
+        metavar="SOURCE",
+        help="turn on METEOR's synonym stage: wordnet, a WordNet folder, or a backend such as fast",
+    )
+    _add_bleu_options(parser)
+    _add_chrf_options(parser)
+    _add_ter_options(parser)
+
+
+def _add_bleu_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("BLEU and sentbleu").add_argument
+    add(
+        "--smooth-method",
+        "-s",
+        dest="bleu_smooth_method",
+        choices=list(BLEU.SMOOTH_DEFAULTS),
+        default="exp",
+        help="for n-gram orders with no match (default: exp)",
+    )
+    add(
+        "--smooth-value",
+        "-sv",
+        dest="bleu_smooth_value",
+        type=float,
+        metavar="VALUE",
+        help="for floor (default: 0.1) and add-k (default: 1)",
+    )
+    add(
+        "--tokenize",
+        "-tok",
+        dest="bleu_tokenize",
+        choices=list(BLEU.TOKENIZERS),
+        help="default: zh, ja-mecab or ko-mecab for those target languages, else 13a",
+    )
+    add("--lowercase", "-lc", dest="bleu_lowercase", action="store_true", help="ignore case")
+    add("--force", dest="bleu_force", action="store_true", help="accept text that looks tokenized")
+
+
+def _add_chrf_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("chrF").add_argument
+    for flags, default, text in [
+        (["--chrf-char-order", "-cc"], CHRF.CHAR_ORDER, "longest character n-gram"),
+        (["--chrf-word-order", "-cw"], CHRF.WORD_ORDER, "longest word n-gram; 2 gives chrF++"),
+        (["--chrf-beta"], CHRF.BETA, "weight of recall against precision"),
+    ]:
+        add(*flags, type=at_least(0), default=default, metavar="N", help=f"{text} ({default})")
+    add("--chrf-whitespace", action="store_true", help="count spaces as characters")
+    add("--chrf-lowercase", action="store_true", help="ignore case")
+    add("--chrf-eps-smoothing", action="store_true", help="smooth as chrF++.py, NLTK and Moses do")
+
+
+def _add_ter_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("TER").add_argument
+    add("--ter-case-sensitive", action="store_true", help="keep case")
+    add("--ter-asian-support", action="store_true", help="split Chinese and Japanese characters")
+    add("--ter-no-punct", action="store_true", help="drop punctuation")
+    add("--ter-normalized", action="store_true", help="normalize and tokenize first")
+
+
+def target_language(langpair: str | None) -> str:
+    """`de` for `en-de` or `de`; `zh` for `en-zh-CN` and `en-US-zh-CN`; empty for no pair."""
+    parts = (langpair or "").split("-")
+    # A region or script (CN, 419, Hans) belongs to the language before it.
+    later = [p for p in parts[1:] if not re.fullmatch(r"[A-Z]{2}|\d{3}|[A-Z][a-z]{3}", p)]
+    if later:
+        return later[0]
+    return parts[1] if len(parts) > 1 and parts[0].isupper() else parts[0]
+
+
+def metric_keys(args: argparse.Namespace) -> list[str]:
+    """The names in `-m`, each once. The default applies only without `--model`."""
+    return list(dict.fromkeys(args.metrics or ([] if args.model else args.default_metrics)))
+
+
+def metric_options(args: argparse.Namespace, key: str, sentence_level: bool) -> dict[str, Any]:
+    """The constructor arguments that the flags give metric `key`, language and backend aside."""
+    prefix = "bleu_" if key == "sentbleu" else f"{key}_"
+    options = {
+        name.removeprefix(prefix): value
+        for name, value in vars(args).items()
+        if name.startswith(prefix) and value is not None
+    }
+    if key == "bleu" and sentence_level:
+        options["effective_order"] = True
+    return options
+
+
+def build_metrics(args: argparse.Namespace, *, sentence_level: bool = False) -> list["Metric"]:
+    """The metrics of `-m` in the order given, then any other `--model`.
+
+    `sentence_level` gives BLEU the effective order that single segments need.
+    """
+    shared = {"trg_lang": target_language(args.langpair)}
+    shared |= {name: vars(args)[name] for name in ("backend", "device") if vars(args)[name]}
+    saved = []
+    if args.model:
+        from vecmetric.loading import load
+
+        saved = [load(folder, **shared) for folder in dict.fromkeys(args.model)]
+    metrics = []
+    for key in metric_keys(args):
+        own = [metric for metric in saved if metric.key == key]
+        metrics += own or [make_metric(key, **shared, **metric_options(args, key, sentence_level))]
+    return metrics + [metric for metric in saved if metric not in metrics]
