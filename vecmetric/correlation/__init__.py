@@ -1,0 +1,21 @@
+"""Judging metrics against people."""
+
+from vecmetric.correlation.statistics import (
+    accuracy,
+    calibrated_accuracy,
+    pair_accuracy,
+    pearson,
+    soft_pairwise_accuracy,
+    spearman,
+    tau,
+)
+
+__all__ = [
+    "accuracy",
+    "calibrated_accuracy",
+    "pair_accuracy",
+    "pearson",
+    "soft_pairwise_accuracy",
+    "spearman",
+    "tau",
+]
