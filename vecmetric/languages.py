@@ -18,3 +18,13 @@ def base_language(code: str | None) -> str:
     """`zh` for `zh`, `zh-CN`, `zh_CN` and `zho_Hans`; empty for no language."""
     language = re.split("[-_]", (code or "").strip().lower())[0]
     return _TWO_LETTERS.get(language, language)
+
+
+def target_language(langpair: str | None) -> str:
+    """`de` for `en-de` or `de`; `zh` for `en-zh-CN` and `en-US-zh-CN`; empty for no pair."""
+    parts = (langpair or "").split("-")
+    # A region or script (CN, 419, Hans) belongs to the language before it.
+    later = [p for p in parts[1:] if not re.fullmatch(r"[A-Z]{2}|\d{3}|[A-Z][a-z]{3}", p)]
+    if later:
+        return later[0]
+    return parts[1] if len(parts) > 1 and parts[0].isupper() else parts[0]

@@ -5,8 +5,7 @@ the observed difference counts, so identical systems get 1, and the bootstrap ce
 differences, so systems of equal quality get p < .05 in about 5% of trials.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,7 @@ from sacrebleu.significance import Result
 
 from vecmetric import inputs, resampling
 from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.names import distinct_names
 from vecmetric.resampling import mean_and_interval as estimate_ci
 
 __all__ = [
@@ -146,16 +146,6 @@ def paired_signature(
     return signature
 
 
-def distinct_names(names: Iterable[str]) -> list[str]:
-    """`BLEU`, `BLEU` becomes `BLEU`, `BLEU#2`, so that results keyed by name stay apart."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return distinct
-
-
 class PairedTest:
     """sacreBLEU's `PairedTest`: tests each of `named_systems` against the first.
 
@@ -203,7 +193,7 @@ def _sample_count(test_type: str, n_samples: int) -> int:
 def _swapped_null(
     metric: base.Metric, by_segment: np.ndarray, trials: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """`(trials, systems - 1)`: score differences after swapping random segments with the baseline."""
+    """`(trials, systems - 1)`: score differences after random swaps with the baseline."""
     totals = by_segment.sum(axis=0)
     moved = resampling.coin_totals(by_segment[:, 1:] - by_segment[:, :1], trials, rng)
     return _score_rows(metric, totals[1:] - moved) - _score_rows(metric, totals[0] + moved)

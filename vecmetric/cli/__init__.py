@@ -4,15 +4,18 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
 import warnings
 from importlib import import_module
 
 SUBCOMMANDS = ("train", "correlate", "mbr", "report")
 
-# What a shell reports for a program ended by SIGINT or SIGPIPE.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+# What a shell reports for a program ended by SIGINT, SIGPIPE or SIGTERM.
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 _USER_ERRORS = (ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError)
+_LOGGERS = ("vecmetric", "sacrebleu")
+_logged: set[str] = set()
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -39,7 +42,15 @@ def main(argv: list[str] | None = None) -> None:
             gc.freeze()  # The collections at exit then have nothing to walk.
 
 
+def silence_notes() -> None:
+    """For --quiet. Warnings still show."""
+    for name in _LOGGERS:
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
 def _set_up_process() -> None:
+    # A job scheduler's SIGTERM unwinds as Ctrl-C does, which removes a half-written output.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     # Start-up makes objects that all stay: collecting every 700 of them finds nothing.
     gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -47,11 +58,20 @@ def _set_up_process() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"vecmetric: warning: {message}\n"
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("vecmetric: %(message)s"))
-    for name in ("vecmetric", "sacrebleu"):
+    handler.addFilter(_first_time)
+    for name in _LOGGERS:
         logger = logging.getLogger(name)
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
         logger.propagate = False
+
+
+def _first_time(record: logging.LogRecord) -> bool:
+    """A warning about the text would otherwise repeat for every block of it."""
+    message = record.getMessage()
+    new = message not in _logged
+    _logged.add(message)
+    return new
 
 
 def _one_line(error: BaseException) -> str:

@@ -1,12 +1,12 @@
 """The flags that choose and configure metrics, shared by the subcommands."""
 
 import argparse
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sacrebleu.metrics import BLEU, CHRF
 
+from vecmetric.languages import target_language
 from vecmetric.metrics import KEYS, make_metric
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def at_least(lowest: int) -> Any:
 
 
 def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] = ("bleu",)) -> None:
-    """Add the flags that `build_metrics` reads. One stored as `KEY_NAME` is that metric's option."""
+    """Add the flags that `build_metrics` reads. One stored as `KEY_NAME` goes to metric KEY."""
     parser.set_defaults(default_metrics=list(default))
     add = parser.add_argument_group("metrics").add_argument
     add(
@@ -123,16 +123,6 @@ def _add_ter_options(parser: argparse.ArgumentParser) -> None:
     add("--ter-asian-support", action="store_true", help="split Chinese and Japanese characters")
     add("--ter-no-punct", action="store_true", help="drop punctuation")
     add("--ter-normalized", action="store_true", help="normalize and tokenize first")
-
-
-def target_language(langpair: str | None) -> str:
-    """`de` for `en-de` or `de`; `zh` for `en-zh-CN` and `en-US-zh-CN`; empty for no pair."""
-    parts = (langpair or "").split("-")
-    # A region or script (CN, 419, Hans) belongs to the language before it.
-    later = [p for p in parts[1:] if not re.fullmatch(r"[A-Z]{2}|\d{3}|[A-Z][a-z]{3}", p)]
-    if later:
-        return later[0]
-    return parts[1] if len(parts) > 1 and parts[0].isupper() else parts[0]
 
 
 def metric_keys(args: argparse.Namespace) -> list[str]:

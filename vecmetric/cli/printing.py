@@ -1,0 +1,91 @@
+"""Prints scores in sacreBLEU's formats, through its own printing functions."""
+
+import argparse
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from sacrebleu import utils
+from sacrebleu.metrics.base import Score, Signature
+
+from vecmetric.blocks import Block
+from vecmetric.cli.datasets import dataset_errors
+from vecmetric.names import distinct_names
+
+
+def print_sentences(args: argparse.Namespace, metric: Any, scores: Iterable[Score]) -> None:
+    signature = metric.get_signature().format(args.short)
+    print("\n".join([score.format(args.width, args.score_only, signature) for score in scores]))
+
+
+def print_scores(
+    args: argparse.Namespace, names: list[str], columns: Iterable[tuple[str, Any, list[Score]]]
+) -> None:
+    """`columns` holds each metric's key, the metric, and its score for each system.
+
+    As in sacreBLEU, metrics are printed in the alphabetical order of their keys.
+    """
+    ordered = [
+        (metric.get_signature(), scores)
+        for _, metric, scores in sorted(columns, key=lambda column: column[0])
+    ]
+    if len(names) > 1:
+        table = [
+            (scores[0].name, signature, [score.format(args.width, True) for score in scores])
+            for signature, scores in ordered
+        ]
+        print_table(args, names, table)
+        return
+    is_json = args.format == "json"
+    short = args.short and not is_json
+    lines = [
+        score.format(args.width, args.score_only, signature.format(short), is_json)
+        for signature, (score,) in ordered
+    ]
+    utils.print_single_results(lines, args)
+
+
+def print_table(
+    args: argparse.Namespace, names: list[str], columns: Sequence[tuple[str, Signature, list[Any]]]
+) -> None:
+    """`columns` holds each metric's title, its signature, and a cell for each system."""
+    cells = {"System": [_as_text(name, args.format) for name in names]}
+    signatures = {}
+    titles = distinct_names(title for title, _, _ in columns)
+    for title, (_, signature, column) in zip(titles, columns, strict=True):
+        cells[title], signatures[title] = column, signature.format(args.short)
+    utils.print_results_table(cells, signatures, args)
+
+
+def print_detail(args: argparse.Namespace, test_set: Block | None, metrics: list[Any]) -> None:
+    """Scores by original language and domain."""
+    # sacreBLEU's function knows no sources, so it is given segment numbers to filter, not texts.
+    numbers = range(test_set.segments) if test_set else []
+    scorers = {
+        index: SimpleNamespace(corpus_score=partial(_score_part, metric, test_set))
+        for index, metric in enumerate(metrics)
+    }
+    settings = argparse.Namespace(**{**vars(args), "origlang": args.origlang and [args.origlang]})
+    with dataset_errors():
+        utils.print_subset_results(scorers, numbers, [], settings)
+
+
+def _score_part(metric: Any, test_set: Any, numbers: list[int], _: Any) -> Score:
+    hypotheses, *references, sources = (
+        [texts[number] for number in numbers]
+        for texts in (*test_set.systems, *test_set.references, test_set.sources)
+    )
+    extra = {"sources": sources} if getattr(metric, "needs_source", False) else {}
+    return metric.corpus_score(hypotheses, references, **extra)
+
+
+def _as_text(name: str, output_format: str) -> str:
+    """A file's name, with `./` before it where a table would take it for more than text.
+
+    tabulate escapes LaTeX's special characters, but it rounds a name such as 0.25, and LaTeX reads
+    a row's first `[` or `*` as an option of the line break before it.
+    """
+    rounded = output_format != "json" and re.fullmatch(r"[-+]?\d*[.eE][-+\deE]+", name)
+    return f"./{name}" if rounded or (output_format == "latex" and name[0] in "[*") else name

@@ -1,0 +1,50 @@
+"""The part of a cluster job that lives on Dask's workers."""
+
+import pickle
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import Any
+from uuid import uuid4
+
+import cloudpickle
+from distributed import KilledWorker, WorkerPlugin, get_worker
+
+
+class Job(WorkerPlugin):
+    """A function and its metrics. Dask sends this to every worker, and to any that joins later."""
+
+    def __init__(self, work: Callable[[Any, Any], Any], shared: Any) -> None:
+        self.name = f"vecmetric-{uuid4().hex}"
+        self._pickled = cloudpickle.dumps((work, shared))
+        self._loaded: Any = None
+
+    def setup(self, worker: Any) -> None:
+        self._lock = threading.Lock()
+
+    def load(self) -> Any:
+        """Called by tasks: in `setup`, a slow model would stall the worker's heartbeat."""
+        with self._lock:
+            if self._loaded is None:
+                self._loaded = pickle.loads(self._pickled)
+        return self._loaded
+
+
+def run(job: str, item: bytes) -> Any:
+    """The task: one item of the job of that name."""
+    plugin: Any = get_worker().plugins[job]
+    work, shared = plugin.load()
+    return work(shared, pickle.loads(item))
+
+
+def result_of(future: Any) -> Any:
+    """Wait for a task. A failure of the cluster itself is a `RuntimeError`."""
+    try:
+        return future.result()
+    except KilledWorker as error:
+        raise RuntimeError(
+            "every worker that took one block of this job died: see the workers' logs, and give "
+            "them more memory or fewer threads"
+        ) from error
+    except CancelledError as error:
+        raise RuntimeError(f"the Dask scheduler was lost or cancelled the job: {error}") from error

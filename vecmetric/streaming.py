@@ -1,0 +1,104 @@
+"""Scores a corpus block by block: in constant memory, here or on a Dask cluster."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from vecmetric import inputs
+from vecmetric.blocks import Block, aligned, block_size, cut_blocks
+from vecmetric.cluster import ordered_map
+from vecmetric.metric import Metric
+
+Lines = Iterable[str]
+
+
+def corpus_scores(
+    metrics: Sequence[Metric],
+    hypotheses: Lines,
+    references: Sequence[Iterable[str | None]],
+    *,
+    sources: Lines | None = None,
+    client: Any = None,
+) -> list[Any]:
+    """Each metric's `corpus_score`, from iterables that are read once.
+
+    References are `[stream][segment]`. With a `distributed.Client`, its workers do the work.
+    """
+    metrics = inputs.as_list(metrics, "metrics", "a list of metrics")
+    blocks = _blocks(metrics, hypotheses, references, sources)
+    totals = sum_statistics(block_statistics(metrics, blocks, client))
+    if not totals:
+        raise ValueError("hypotheses is empty: there is nothing to score")
+    return [metric.score_total(total[0]) for metric, total in zip(metrics, totals, strict=True)]
+
+
+def segment_scores(
+    metric: Metric,
+    hypotheses: Lines,
+    references: Sequence[Iterable[str | None]],
+    *,
+    sources: Lines | None = None,
+    client: Any = None,
+) -> Iterator[float]:
+    """`metric.segment_scores`, lazily and in order. The arguments are those of `corpus_scores`."""
+    blocks = _blocks([metric], hypotheses, references, sources)
+    for (rows,) in block_statistics([metric], blocks, client):
+        yield from metric.score_rows(rows[0]).tolist()
+
+
+def block_statistics(
+    metrics: Sequence[Metric], blocks: Iterable[Block], client: Any = None
+) -> Generator[list[np.ndarray], None, None]:
+    """For each block, each metric's rows `(systems, segments, width)`.
+
+    The metrics' signatures describe all the blocks so far, wherever they were scored.
+    """
+    seen: list[set[int]] = [set() for _ in metrics]
+    with closing(ordered_map(_score_block, metrics, blocks, client)) as results:
+        for rows, reference_counts in results:
+            for metric, counts, count in zip(metrics, seen, reference_counts, strict=True):
+                counts.add(count)
+                metric._note_call(count if len(counts) == 1 else -1)
+            yield rows
+
+
+def sum_statistics(statistics: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
+    """Each metric's totals `(systems, width)` from `block_statistics`; empty for no blocks."""
+    totals: list[np.ndarray] = []
+    for block in statistics:
+        sums = [rows.sum(axis=1) for rows in block]
+        totals = [a + b for a, b in zip(totals, sums, strict=True)] if totals else sums
+    return totals
+
+
+def _score_block(metrics: Sequence[Metric], block: Block) -> tuple[list[np.ndarray], list[int]]:
+    """Each metric's rows, and the number of references per segment that it counts."""
+    try:
+        rows = [
+            metric.system_statistics(block.systems, block.references, sources=block.sources)
+            for metric in metrics
+        ]
+    except (TypeError, ValueError) as error:
+        if block.start and "segment" in str(error):
+            error.args = (f"{error} (counting from segment {block.start + 1} of the corpus)",)
+        raise
+    # Not `metric.num_refs`, which another thread of a worker may have just set.
+    return rows, [metric._check_references(block.references).count for metric in metrics]
+
+
+def _blocks(
+    metrics: Sequence[Metric], hypotheses: Any, references: Any, sources: Any
+) -> Iterator[Block]:
+    streams = inputs.as_list(references, "references", "a list of streams")
+    named = [("hypotheses", hypotheses), *((f"references[{i}]", s) for i, s in enumerate(streams))]
+    if sources is not None:
+        named.append(("sources", sources))
+    for name, stream in named:
+        if isinstance(stream, str) or not isinstance(stream, Iterable):
+            raise TypeError(
+                f"{name} should be an iterable with one string per segment, not a "
+                f"{type(stream).__name__}; references are laid out [stream][segment]"
+            )
+    return cut_blocks(aligned(named), 1, len(streams), block_size(metrics))
