@@ -1,0 +1,138 @@
+"""Several metrics that score together: the core of `Validator` and of the framework adapters."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from vecmetric import inputs, ranks
+from vecmetric.backends import Backend
+from vecmetric.kernels.characters import WORDS
+from vecmetric.kernels.tokens import tokenize
+from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.metrics import make_metric
+from vecmetric.significance import distinct_names
+
+Metrics = Metric | str | Sequence[Metric | str]
+Rows = dict[str, np.ndarray]
+
+LENGTH_RATIO = "length_ratio"
+_SHORT = 0.8
+# Signature fields that describe a call or a release, not a configuration.
+_INCIDENTAL = {"nrefs", "bs", "seed", "version", "vecmetric"}
+
+
+class Panel:
+    """Metrics by distinct names. References are prepared again only when they change."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        if isinstance(metrics, str) or hasattr(metrics, "corpus_score"):
+            metrics = [metrics]  # type: ignore[list-item]
+        listed = inputs.as_list(metrics, "metrics", "a list of metrics or their names")
+        if not listed:
+            raise ValueError("metrics is empty: pass such as ['bleu', 'mlp']")
+        own = [private_metric(metric) for metric in listed]
+        # Experiment trackers refuse "#" in a name.
+        names = [name.replace("#", "_") for name in distinct_names(m.key for m in own)]
+        self.metrics = dict(zip(names, own, strict=True))
+        self._cached: Any = None
+
+    def __call__(
+        self, hypotheses: Texts, references: Streams, sources: Texts | None = None
+    ) -> dict[str, float]:
+        """Each metric's corpus score, and `length_ratio`. References are `[stream][segment]`."""
+        return self.scores(self.rows(hypotheses, references, sources))
+
+    def cache(self, references: Streams, sources: Texts | None) -> None:
+        """Check and keep the references, unless they are the ones already kept."""
+        if not any(metric.needs_source for metric in self.metrics.values()):
+            sources = None
+        elif sources is None:
+            raise ValueError("a metric's backend reads the source text: pass sources=")
+        given = [list(stream) for stream in references], sources and list(sources)
+        if given != self._cached:
+            self._cached = None
+            for metric in self.metrics.values():
+                metric.cache(references, sources)
+            self._reference_lengths = np.array([_lengths(stream) for stream in given[0]])
+            self._cached = given
+
+    def rows(self, hypotheses: Texts, references: Streams, sources: Texts | None = None) -> Rows:
+        """`(n, width)` additive rows by name. Any GPU memory is given back afterwards."""
+        texts = inputs.as_list(hypotheses, "hypotheses")
+        self.cache(references, sources)
+        with ranks.own_gpu():
+            try:
+                rows = {name: m.statistics(texts, None) for name, m in self.metrics.items()}
+            finally:
+                for metric in self.metrics.values():
+                    release(metric)
+        return rows | {LENGTH_RATIO: _length_rows(_lengths(texts), self._reference_lengths)}
+
+    def scores(self, rows: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """The scores of `rows`. Warns if the hypotheses are much shorter than the references."""
+        scores = {name: corpus_score(metric, rows[name]) for name, metric in self.metrics.items()}
+        written, expected = rows[LENGTH_RATIO].sum(axis=0).tolist()
+        ratio = written / max(expected, 1)
+        if written < _SHORT * expected:
+            warnings.warn(
+                f"the length ratio is {ratio:.2f}: the hypotheses are much shorter than the "
+                "references. If generation is being cut off, raise its limit (in Hugging Face, "
+                "generation_max_length or max_new_tokens)",
+                stacklevel=4,
+            )
+        return scores | {LENGTH_RATIO: ratio}
+
+
+def private_metric(metric: Metric | str) -> Metric:
+    """A metric by name, or a copy that shares the model of `metric` but not its references."""
+    if isinstance(metric, str):
+        return make_metric(metric)
+    if not isinstance(metric, Metric):
+        raise TypeError(
+            f"expected a vecmetric metric or its name, such as vecmetric.BLEU() or 'bleu', not "
+            f"{type(metric).__module__}.{type(metric).__name__} {metric!r:.60}"
+        )
+    own = copy.copy(metric)
+    own.cache(None)
+    return own
+
+
+def corpus_score(metric: Metric, rows: np.ndarray) -> float:
+    return float(metric.score_total(rows.sum(axis=0)).score)
+
+
+def configuration(metric: Metric) -> str:
+    """The part of the signature that stays the same from call to call."""
+    probe = copy.copy(metric)
+    probe.num_refs = 1  # sacreBLEU signs nothing before it has seen references.
+    fields = probe.get_signature().format().split("|")
+    return "|".join([metric.key, *(f for f in fields if f.split(":")[0] not in _INCIDENTAL)])
+
+
+def release(metric: Metric) -> None:
+    """Give back the GPU memory of the backends that `metric` uses, directly or through others."""
+    for part in _parts(metric):
+        if isinstance(part, Backend):
+            part.release()
+        elif isinstance(part, Metric):
+            release(part)
+
+
+def _parts(metric: Metric) -> Iterator[Any]:
+    for value in vars(metric).values():
+        yield from value if isinstance(value, list | tuple) else [value]
+
+
+def _lengths(texts: Sequence[str | None]) -> np.ndarray:
+    """Words and signs in each text. In unspaced scripts each character counts as a word."""
+    return np.diff(tokenize([text or "" for text in texts], WORDS[True]).offsets)
+
+
+def _length_rows(hypotheses: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """`(n, 2)`: each hypothesis's length, and the nearest of its `(streams, n)` references'."""
+    ordered = np.sort(references, axis=0)
+    gaps = np.where(ordered > 0, np.abs(ordered - hypotheses), np.inf)
+    return np.stack([hypotheses, ordered[gaps.argmin(axis=0), np.arange(len(hypotheses))]], axis=1)

@@ -1,0 +1,28 @@
+"""This process's place in a `torch.distributed` job. Never imports torch itself."""
+
+import os
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+
+def gather(value: Any) -> list[Any]:
+    """Every rank's `value`, in order of rank. Outside a process group, `[value]`."""
+    distributed = sys.modules.get("torch.distributed")
+    if not (distributed and distributed.is_available() and distributed.is_initialized()):
+        return [value]
+    values = [None] * distributed.get_world_size()
+    with own_gpu():
+        distributed.all_gather_object(values, value)
+    return values
+
+
+def own_gpu() -> AbstractContextManager[Any]:
+    """Makes GPU `LOCAL_RANK` the current one, in a program that has left that at the first.
+
+    A program that names its device in each `.to()` would otherwise score on GPU 0 in every rank.
+    """
+    cuda, rank = sys.modules.get("torch.cuda"), int(os.environ.get("LOCAL_RANK") or 0)
+    if cuda and cuda.is_initialized() and 0 < rank < cuda.device_count():
+        return cuda.device(cuda.current_device() or rank)
+    return nullcontext()
