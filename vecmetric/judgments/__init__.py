@@ -1,6 +1,13 @@
 """Human judgments of translations: what they are, and how they are read from files."""
 
 from vecmetric.judgments.kinds import Judgments, Rankings, Scores, judgment_sets
-from vecmetric.judgments.reading import read_judgments
+from vecmetric.judgments.reading import read_judgments, read_system_scores
 
-__all__ = ["Judgments", "Rankings", "Scores", "judgment_sets", "read_judgments"]
+__all__ = [
+    "Judgments",
+    "Rankings",
+    "Scores",
+    "judgment_sets",
+    "read_judgments",
+    "read_system_scores",
+]

@@ -91,7 +91,13 @@ class Scores(_Rows):
         later = np.cumsum(np.bincount(groups))[groups[order]] - np.arange(len(self)) - 1
         first = np.repeat(np.arange(len(self)), later)
         steps = np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later) + 1
-        return order[first], order[first + steps]
+        first, second = order[first], order[first + steps]
+        # Two ratings of one system's output are not two translations.
+        systems = number_keys(
+            name or row for row, name in enumerate(self.systems or [""] * len(self))
+        )
+        rivals = systems[first] != systems[second]
+        return first[rivals], second[rivals]
 
     def to_rankings(self, margin: float = 0.0) -> "Rankings":
         """The `pairs` whose scores differ by more than `margin`, as in WMT's daRR. No ties."""

@@ -1,18 +1,15 @@
 """Judgments from a file, whichever of the formats it has."""
 
-import gzip
 import math
 import os
 import re
-import zlib
 from pathlib import Path
 
 import numpy as np
 
 from vecmetric.judgments.kinds import Judgments, Rankings, Scores
-from vecmetric.judgments.tables import Table, delimited_table, json_table
-
-File = str | os.PathLike[str]
+from vecmetric.judgments.tables import JUDGMENTS, Table, delimited_table, json_table, needed
+from vecmetric.segments import File, file_name, iter_lines
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -27,25 +24,18 @@ def read_judgments(path: File, labels: File | None = None, *, encoding: str = "u
     Lines of `hyp1 ||| hyp2 ||| ref` take their labels from the file `labels`, by default
     `NAME.answers` beside them. Lines past the last label are unlabelled, and are left out.
     """
-    file, lines = os.fspath(path), _read_lines(path, encoding)
-    suffix = Path(file.lower().removesuffix(".gz")).suffix
+    file, lines = file_name(path), list(iter_lines(path, encoding))
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         raise ValueError(f"{file} is empty")
-    if suffix in (".jsonl", ".ndjson", ".json") or (first.startswith("{") and "|||" not in first):
+    if re.search(r"\.jsonl?(\.gz)?$", file.lower()) or re.match(r'\{\s*"', first):
         table: Table | None = json_table(file, lines)
     else:
-        table = delimited_table(file, lines, suffix)
+        table = delimited_table(file, lines)
     if table is None and "|||" in first:
         return _triples(file, lines, labels or _label_file(Path(file)), encoding)
     if table is None:
-        cause = "ends its lines with CR alone: save it with LF or CRLF"
-        if "\r" not in first:
-            cause = (
-                "has no header that names hyp (or mt), ref and score, or hyp1, hyp2, ref and "
-                f"label. It begins {first!r:.80}"
-            )
-        raise ValueError(f"{file} {cause}")
+        raise ValueError(f"{file} has no header with {needed(JUDGMENTS)}. It begins {first!r:.80}")
     if labels is not None:
         raise ValueError(f"{file} holds its own judgments; a label file goes with the ||| format")
     if not table.lines:
@@ -53,18 +43,18 @@ def read_judgments(path: File, labels: File | None = None, *, encoding: str = "u
     return _judgments(table)
 
 
-def _read_lines(path: File, encoding: str) -> list[str]:
-    opener = gzip.open if os.fspath(path).lower().endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding=encoding, newline="\n") as stream:
-            return [line.removeprefix("\ufeff").rstrip("\r\n") for line in stream]
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not {encoding} text: save it as UTF-8 CSV or TSV, or name its encoding "
-            "with --encoding (encoding= in Python)"
-        ) from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from error
+def read_system_scores(path: File, *, encoding: str = "utf-8") -> dict[str, float]:
+    """One human score per system, from a table with the columns system and score."""
+    layouts = [("system", "score")]
+    table = delimited_table(file_name(path), list(iter_lines(path, encoding)), layouts)
+    if table is None:
+        raise ValueError(f"{path} has no header with {needed(layouts)}")
+    scores: dict[str, float] = {}
+    for row, score in enumerate(_numbers(table, "score").tolist()):
+        if (name := table.columns["system"][row].strip()) in scores:
+            raise table.fault(row, f"a second score for {name}: give each system one row")
+        scores[name] = score
+    return scores
 
 
 def _judgments(table: Table) -> Judgments:
@@ -99,7 +89,7 @@ def _numbers(table: Table, name: str) -> np.ndarray:
         if not (_NUMBER.fullmatch(cell) and math.isfinite(float(cell.replace(",", ".")))):
             raise table.fault(
                 row,
-                f"the {name} is {cell!r:.40}: write a plain number such as -0.25, or remove the "
+                f"the {name} is {cell!r:.40}: write a plain number such as -1, or remove the "
                 "row if it was not judged",
             )
     commas = [row for row, cell in enumerate(cells) if "," in cell]
@@ -140,7 +130,7 @@ def _label_file(path: Path) -> Path:
 
 
 def _triples(file: str, lines: list[str], label_file: File, encoding: str) -> Rankings:
-    answers = "\n".join(_read_lines(label_file, encoding)).rstrip().split("\n")
+    answers = "\n".join(iter_lines(label_file, encoding)).rstrip().split("\n")
     if len(answers) > len(lines):
         raise ValueError(
             f"{label_file} has {len(answers):,} labels, but {file} has only {len(lines):,} lines"

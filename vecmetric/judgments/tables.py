@@ -4,8 +4,13 @@ import csv
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+Layouts = Sequence[tuple[str, ...]]
+"""Sets of columns, of which a file needs one."""
+
+JUDGMENTS = (("hyp", "ref", "score"), ("hyp1", "hyp2", "ref", "label"), ("pos", "neg", "ref"))
 
 _ALIASES = {
     "hyp": "hyp mt hypothesis translation",
@@ -22,8 +27,6 @@ _ALIASES = {
     "lp": "lp langpair languagepair",
 }
 _COLUMNS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
-_LAYOUTS = (("hyp", "ref", "score"), ("hyp1", "hyp2", "ref", "label"), ("pos", "neg", "ref"))
-_NEEDED = "hyp (or mt), ref and score, or else hyp1, hyp2, ref and label"
 _TITLE_LINES = 20
 _SPREADSHEET_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
@@ -40,7 +43,7 @@ class Table:
         return ValueError(f"{self.file}, line {self.lines[row]}: {problem}")
 
 
-def delimited_table(file: str, lines: list[str], suffix: str) -> Table | None:
+def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -> Table | None:
     """A table with a header, below any title rows; `None` if no line names a known column.
 
     `.csv` is quoted and `.tsv` is not. Under another suffix, a table with tabs is not.
@@ -49,7 +52,7 @@ def delimited_table(file: str, lines: list[str], suffix: str) -> Table | None:
     if header is None:
         return None
     start, delimiter = header
-    quoted = suffix == ".csv" or delimiter != "\t"
+    quoted = file.lower().endswith((".csv", ".csv.gz")) or delimiter != "\t"
     if not quoted and lines[start].startswith('"'):
         raise ValueError(
             f"{file} has quoted cells, but in a tab-separated file a quote is text: "
@@ -57,7 +60,7 @@ def delimited_table(file: str, lines: list[str], suffix: str) -> Table | None:
         )
     rows = _quoted_rows(file, lines, start, delimiter) if quoted else _tab_rows(lines, start)
     names = next(rows)[1]
-    places = _places(f"{file}, line {start + 1}", names)
+    places = _places(f"{file}, line {start + 1}", names, layouts)
     named = max(i for i, name in enumerate(names) if name.strip()) + 1
     table = Table(file, {name: [] for name in places}, [])
     for number, cells in rows:
@@ -92,7 +95,7 @@ def json_table(file: str, lines: list[str]) -> Table:
             raise ValueError(f"{where}: expected one JSON object per line, not {record!r:.40}")
         present = {key: value for key, value in record.items() if value is not None}
         values = list(present.values())
-        for name, place in _places(where, list(present)).items():
+        for name, place in _places(where, list(present), JUDGMENTS).items():
             if not isinstance(value := values[place], str):
                 raise ValueError(f"{where}: {name} should be a string or number: {value!r:.40}")
             if name not in table.columns:
@@ -102,6 +105,10 @@ def json_table(file: str, lines: list[str]) -> Table:
         for column in table.columns.values():
             column += [""] * (len(table.lines) - len(column))
     return table
+
+
+def needed(layouts: Layouts) -> str:
+    return "the columns " + " or ".join(f"({', '.join(layout)})" for layout in layouts)
 
 
 def _column(cell: str) -> str | None:
@@ -120,7 +127,7 @@ def _find_header(lines: list[str]) -> tuple[int, str] | None:
     return best if best and known[best] > 1 else None
 
 
-def _places(where: str, names: list[str]) -> dict[str, int]:
+def _places(where: str, names: list[str], layouts: Layouts) -> dict[str, int]:
     """The position of each known column among `names`, which must make up a layout."""
     places: dict[str, int] = {}
     for place, cell in enumerate(names):
@@ -131,8 +138,8 @@ def _places(where: str, names: list[str]) -> dict[str, int]:
                     "column: rename one"
                 )
             places[name] = place
-    if not any(places.keys() >= set(layout) for layout in _LAYOUTS):
-        raise ValueError(f"{where}: judgments need {_NEEDED}; found {', '.join(names)!r:.200}")
+    if not any(places.keys() >= set(layout) for layout in layouts):
+        raise ValueError(f"{where}: expected {needed(layouts)}; found {', '.join(names)!r:.200}")
     return places
 
 
@@ -146,7 +153,7 @@ def _quoted_rows(
     reader = csv.reader(
         (line + "\n" for line in lines[start:]),
         delimiter=delimiter,
-        skipinitialspace=True,
+        skipinitialspace=f"{delimiter} " in lines[start],
         strict=True,
     )
     number = start + 1
