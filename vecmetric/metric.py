@@ -11,6 +11,7 @@ from sacrebleu.metrics import base
 
 from vecmetric import inputs, resampling
 from vecmetric.inputs import References
+from vecmetric.kernels.threads import map_slices
 
 Texts = Sequence[str]
 Streams = Sequence[Sequence[str | None]]
@@ -25,6 +26,7 @@ class _ReferenceCache:
 
     references: References
     blocks: dict[int, Any] = field(default_factory=dict)
+    nbytes: int = 0
 
     def __len__(self) -> int:
         return len(self.references)
@@ -33,7 +35,8 @@ class _ReferenceCache:
         return type(self), (self.references,)
 
     def keep(self, start: int, block: Any) -> None:
-        if sum(kept.nbytes for kept in [block, *self.blocks.values()]) <= _CACHE_BYTES:
+        self.nbytes += block.nbytes
+        if self.nbytes <= _CACHE_BYTES:
             self.blocks[start] = block
 
 
@@ -53,6 +56,8 @@ class Metric(base.Metric):
 
     _keeps_blank_references: ClassVar[bool] = False
     _block_characters = 1 << 20
+    _threaded: ClassVar[bool] = False
+    """Whether several blocks of a corpus may be worked on at once."""
     _ref_cache: Any
     _sources: list[str] | None = None
 
@@ -81,7 +86,11 @@ class Metric(base.Metric):
             return self._pair_rows(hypotheses, references, segments, right)
         left = np.repeat(segments, np.diff(offsets))
         rows = self._pair_rows(hypotheses, references, left, right)
-        return rows[np.lexsort((-self.score_rows(rows), left))[offsets[:-1] - offsets[0]]]
+        return self._best_rows(rows, left, offsets[:-1] - offsets[0])
+
+    def _best_rows(self, rows: np.ndarray, left: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """One row for each segment. Row k is of segment `left[k]`, whose first row is in `starts`."""
+        return rows[np.lexsort((-self.score_rows(rows), left))[starts]]
 
     def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """`(len(left), len(right))`: every text of `left` against every text of `right`."""
@@ -98,9 +107,7 @@ class Metric(base.Metric):
         """The `Score` of one hypothesis against a flat list of references."""
         texts = self._check_sentence(hypothesis, references)
         self._note_call(len(texts) - 1)
-        prepared = self._prepare(texts, self._repeat_source(source, len(texts)))
-        rows = self._segment_rows(prepared, prepared, np.array([1, len(texts)]))
-        return self.score_total(rows[0])
+        return self.score_total(self._sentence_row(texts, source))
 
     def corpus_score(
         self,
@@ -163,11 +170,7 @@ class Metric(base.Metric):
         self, systems: Sequence[Texts], references: Streams | None, *, sources: Texts | None = None
     ) -> np.ndarray:
         """`(systems, n, width)`: the rows of several systems, each reference prepared once."""
-        blocks = [
-            [self._segment_rows(prepared, block, offsets) for prepared in hypotheses]
-            for hypotheses, block, offsets in self._prepared_blocks(systems, references, sources)
-        ]
-        return np.concatenate(blocks, axis=1)
+        return self._corpus_rows(*self._open_corpus(systems, references, sources))
 
     def score_total(self, total: np.ndarray) -> Any:
         """The `Score` of one row, or of a sum of rows."""
@@ -191,25 +194,62 @@ class Metric(base.Metric):
         if self._ref_cache is not None:
             self._ref_cache = _ReferenceCache(self._ref_cache.references)
 
+    def _sentence_row(self, texts: list[str], source: str | None) -> np.ndarray:
+        """The row of the hypothesis `texts[0]` against the references `texts[1:]`."""
+        prepared = self._prepare(texts, self._repeat_source(source, len(texts)))
+        return self._segment_rows(prepared, prepared, np.array([1, len(texts)]))[0]
+
+    def _corpus_rows(
+        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
+    ) -> np.ndarray:
+        """`system_statistics`, for what `_open_corpus` returns."""
+        bounds = list(self._block_bounds(references))
+
+        def rows(index: int, _: int) -> np.ndarray:
+            hypotheses, block, offsets = self._block(
+                outputs, references, sources, cache, *bounds[index]
+            )
+            return np.array([self._segment_rows(each, block, offsets) for each in hypotheses])
+
+        if self._threaded:
+            return np.concatenate(map_slices(rows, len(bounds), 1), axis=1)
+        return np.concatenate([rows(i, i + 1) for i in range(len(bounds))], axis=1)
+
     def _prepared_blocks(
         self, systems: Sequence[Texts], references: Streams | None, sources: Texts | None
     ) -> Iterator[tuple[Iterator[Any], Any, np.ndarray]]:
         """For each block of segments: each system's hypotheses, the references, their offsets."""
-        outputs, checked, given = self._check_corpus(systems, references, sources)
-        cache = self._ref_cache if references is None else None
-        if self.needs_source and sources is not None:
-            cache = None  # It holds references as prepared with the cached sources.
-        for start, stop in self._block_bounds(checked):
-            part = checked.slice(start, stop)
-            own = None if given is None else given[start:stop]
-            block = cache.blocks.get(start) if cache else None
-            if block is None:
-                counts = np.diff(part.offsets)
-                repeated = own and [own[i] for i in np.repeat(np.arange(len(own)), counts)]
-                block = self._prepare(part.texts, repeated)
-                if cache:
-                    cache.keep(start, block)
-            yield (self._prepare(texts[start:stop], own) for texts in outputs), block, part.offsets
+        corpus = self._open_corpus(systems, references, sources)
+        return (self._block(*corpus, *bounds) for bounds in self._block_bounds(corpus[1]))
+
+    def _open_corpus(
+        self, systems: Sequence[Texts], references: Streams | None, sources: Texts | None
+    ) -> tuple[list[list[str]], References, list[str] | None, _ReferenceCache | None]:
+        """What `_check_corpus` returns, and the cache if it serves this call."""
+        # The cache holds references as prepared with the cached sources.
+        serves = references is None and (sources is None or not self.needs_source)
+        return *self._check_corpus(
+            systems, references, sources
+        ), self._ref_cache if serves else None
+
+    def _block(
+        self,
+        outputs: list[list[str]],
+        references: References,
+        sources: list[str] | None,
+        cache: _ReferenceCache | None,
+        start: int,
+        stop: int,
+    ) -> tuple[Iterator[Any], Any, np.ndarray]:
+        part = references.slice(start, stop)
+        own = None if sources is None else sources[start:stop]
+        block = cache.blocks.get(start) if cache else None
+        if block is None:
+            repeated = own and [own[i] for i in np.repeat(range(len(own)), np.diff(part.offsets))]
+            block = self._prepare(part.texts, repeated)
+            if cache:
+                cache.keep(start, block)
+        return (self._prepare(texts[start:stop], own) for texts in outputs), block, part.offsets
 
     def _block_bounds(self, references: References) -> Iterator[tuple[int, int]]:
         lengths = np.fromiter(map(len, references.texts), np.int64, len(references.texts))

@@ -1,0 +1,202 @@
+"""Chooses among ambiguous links between two texts: the fewest crossings, then the fewest chunks.
+
+Each ambiguous word is a decision among a few options. A beam search takes the decisions in text
+order. It is exact when it is wide enough for every alignment, as it is up to `EXACT_ALIGNMENTS`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecmetric.kernels.jit import subroutine
+
+EXACT_ALIGNMENTS = 1024
+BEAM = 8
+MOST_OPTIONS = 32
+BATCH = 64
+"""After this many decisions, the search commits to its best alignment so far."""
+NONE = -2
+"""A position that is next to no other: no partner, or no link."""
+
+_RECALLED = 16
+_CROSSING = 1 << 20
+_NO_LINK = 1 << 48
+_NEVER = 1 << 62
+
+# Decision d has the options `first` to `end`. Those for one word form a chain, whose links
+# keep their order; `previous` and `following` are its neighbours there, or -1.
+_DECISION = np.dtype([(name, np.int32) for name in ("first", "end", "previous", "following")])
+_OPTION = np.dtype([("i", np.int32), ("j", np.int32), ("cost", np.int64), ("next", np.int64)])
+_CANDIDATE = np.dtype([("cost", np.int64), ("parent", np.int32), ("option", np.int32)])
+
+
+class Search(NamedTuple):
+    """Scratch memory. Side 0 is the hypothesis, with positions i; side 1 has positions j."""
+
+    partners: np.ndarray
+    """`(2, length + 2)`: each token's partner on the other side, or `NONE`."""
+    linked_before: np.ndarray
+    """`(2, length + 2)`: how many tokens before each had partners when the search began."""
+    counters: np.ndarray
+    decisions: np.ndarray
+    options: np.ndarray
+    chosen: np.ndarray
+    """`(2, length + 2)`: the link that each decision made."""
+    beam: np.ndarray
+    links: np.ndarray
+    """`(2 * states, 2, decisions)`: the links of each state, before and after a decision."""
+    costs: np.ndarray
+
+    @classmethod
+    def for_length(cls, length: int) -> "Search":
+        partners, linked_before, counters, chosen = np.empty((4, 2, length + 2), np.int32)
+        return cls(
+            partners,
+            linked_before,
+            counters,
+            np.empty(length, _DECISION),
+            np.empty(length * (min(length, MOST_OPTIONS) + 1), _OPTION),
+            chosen,
+            np.empty(EXACT_ALIGNMENTS + 1, _CANDIDATE),
+            np.empty((2 * EXACT_ALIGNMENTS, 2, min(length, _RECALLED + BATCH)), np.int32),
+            np.empty(EXACT_ALIGNMENTS, np.int64),
+        )
+
+
+@subroutine
+def count_links(search: Search, n: int, m: int) -> None:
+    """Fills in `linked_before`."""
+    for side, length in enumerate((n, m)):
+        count = 0
+        for p in range(length + 1):
+            search.linked_before[side, p] = count
+            count += search.partners[side, p] != NONE
+
+
+@subroutine
+def _price_options(search: Search, count: int, n: int, m: int) -> None:
+    """Sets each option's cost against the links that stand, by a sweep with a Fenwick tree."""
+    partners, options = search.partners[0], search.options
+    heads, tree = search.counters[0], search.counters[1]
+    for p in range(max(n, m) + 1):
+        heads[p], tree[p] = -1, 0
+    for o in range(count):
+        options[o].cost = _NO_LINK
+        if options[o].i != NONE:
+            options[o].next, heads[options[o].i] = heads[options[o].i], o
+    for i in range(n):
+        o = heads[i]
+        while o >= 0:
+            j = node = np.int64(options[o].j)
+            crossed = search.linked_before[0, i] + search.linked_before[1, j]
+            while node:
+                crossed -= 2 * tree[node]
+                node &= node - 1
+            joined = (i > 0 and partners[i - 1] == j - 1) + (partners[i + 1] == j + 1)
+            options[o].cost = crossed * _CROSSING - joined
+            o = options[o].next
+        node = partners[i] + 1
+        while 0 < node <= m:
+            tree[node] += 1
+            node += node & -node
+
+
+@subroutine
+def _look_ahead(search: Search, count: int) -> None:
+    """Adds to each option's cost the least that the rest of its chain then costs."""
+    options = search.options
+    for d in range(count - 1, -1, -1):
+        decision = search.decisions[d]
+        if decision.following >= 0:
+            following = search.decisions[decision.following]
+            later, least = following.end - 1, _NEVER
+            for o in range(decision.end - 1, decision.first - 1, -1):
+                i, j = options[o].i, options[o].j
+                while later >= following.first and options[later].i > i and options[later].j > j:
+                    later, least = later - 1, min(least, options[later].cost)
+                options[o].cost += least
+
+
+@subroutine
+def _cost_among(links: Any, count: int, i: int, j: int) -> int:
+    """What the link (i, j) costs beside the first `count` of `links`."""
+    crossed = joined = taken = 0
+    for k in range(count):
+        across, down = i - links[0, k], j - links[1, k]
+        crossed += (across < 0) != (down < 0)
+        joined += (across == down) & (abs(across) == 1)
+        taken += down == 0
+    return _NEVER if taken else crossed * _CROSSING - joined
+
+
+@subroutine
+def _search_batch(search: Search, start: int, stop: int, width: int, limit: int) -> int:
+    """Sets `chosen` for these decisions, if some choice costs under `limit`. Returns that cost.
+
+    A decision costs only what it loses against its best option, so no later one undoes a crossing.
+    """
+    options, beam, costs = search.options, search.beam, search.costs
+    old, new = search.links[:width], search.links[width:]
+    base, states = max(start - _RECALLED, 0), 1
+    costs[0] = 0
+    for d in range(base, start):
+        old[0, 0, d - base], old[0, 1, d - base] = search.chosen[0, d], search.chosen[1, d]
+    for d in range(start, stop):
+        decision, depth, kept = search.decisions[d], d - base, 0
+        ceiling = limit + 2 * (stop - 1 - d)  # Each later link can still join two chunks.
+        for state in range(states):
+            first, previous = np.int64(decision.first), decision.previous
+            if previous >= 0:
+                links = old[state] if previous >= base else search.chosen
+                place = previous - base if previous >= base else previous
+                while options[first].i <= links[0, place] or options[first].j <= links[1, place]:
+                    first += 1
+            least = _NEVER
+            for o in range(first, decision.end):
+                least = min(least, options[o].cost)
+            for o in range(first, decision.end):
+                i, j, cost = options[o].i, options[o].j, costs[state] + options[o].cost - least
+                if cost - 2 >= ceiling or (j != NONE and search.partners[1, j] != NONE):
+                    continue
+                if j != NONE:
+                    cost += _cost_among(old[state], depth, i, j)
+                if cost >= ceiling:
+                    continue
+                slot = kept
+                while slot and beam[slot - 1].cost > cost:
+                    beam[slot] = beam[slot - 1]
+                    slot -= 1
+                beam[slot].cost, beam[slot].parent, beam[slot].option = cost, state, o
+                kept = min(kept + 1, width)
+                if kept == width:
+                    ceiling = beam[width - 1].cost
+        if kept == 0:
+            return limit
+        for state in range(kept):
+            parent, option = old[beam[state].parent], options[beam[state].option]
+            for k in range(depth):
+                new[state, 0, k], new[state, 1, k] = parent[0, k], parent[1, k]
+            new[state, 0, depth], new[state, 1, depth] = option.i, option.j
+            costs[state] = beam[state].cost
+        old, new, states = new, old, kept
+    for d in range(start, stop):
+        search.chosen[0, d], search.chosen[1, d] = old[0, 0, d - base], old[0, 1, d - base]
+    return costs[0]
+
+
+@subroutine
+def decide(search: Search, count: int, alignments: float, n: int, m: int) -> None:
+    """Makes the first `count` decisions, which allow this many alignments, in `partners`."""
+    if count == 0:
+        return
+    _price_options(search, np.int64(search.decisions[count - 1].end), n, m)
+    _look_ahead(search, count)
+    for start in range(0, count, BATCH):
+        stop, limit = min(start + BATCH, count), np.int64(_NEVER // 2)
+        # A greedy pass first, whose cost prunes the wide one.
+        for width in (1, EXACT_ALIGNMENTS if alignments <= EXACT_ALIGNMENTS else BEAM):
+            limit = _search_batch(search, start, stop, width, limit)
+        for d in range(start, stop):
+            i, j = search.chosen[0, d], search.chosen[1, d]
+            if i != NONE:
+                search.partners[0, i], search.partners[1, j] = j, i

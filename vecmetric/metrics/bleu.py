@@ -1,0 +1,176 @@
+"""BLEU, and the mean of sentence BLEU."""
+
+import logging
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from sacrebleu import metrics
+
+from vecmetric import kernels
+from vecmetric.inputs import References
+from vecmetric.languages import base_language
+from vecmetric.mean_metric import MeanMetric, mean_rows
+from vecmetric.metric import Streams, Texts
+from vecmetric.metrics.exact import ExactMetric, check_order
+
+_logger = logging.getLogger("sacrebleu")
+# In the order in which 13a undoes them.
+_MARKUP = {"<skipped>": "", "-\n": "", "&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"}
+_COMPILED_TOKENIZERS = {
+    "NoneTokenizer": "none",
+    "Tokenizer13a": "13a",
+    "TokenizerZh": "zh",
+    "TokenizerChar": "char",
+}
+
+
+class BLEU(ExactMetric, metrics.BLEU):
+    """sacreBLEU's BLEU: the same options, statistics, scores and signatures.
+
+    `trg_lang` may name a region or script: `zh-CN` and `zho_Hans` choose the tokenizer of `zh`.
+    """
+
+    key = "bleu"
+    max_characters = 20_000_000
+    _python_seconds = 5e-7
+
+    def __init__(
+        self,
+        lowercase: bool = False,
+        force: bool = False,
+        tokenize: str | None = None,
+        smooth_method: str = "exp",
+        smooth_value: float | None = None,
+        max_ngram_order: int = 4,
+        effective_order: bool = False,
+        trg_lang: str = "",
+        references: Streams | None = None,
+    ) -> None:
+        check_order("max_ngram_order", max_ngram_order, 1)
+        _check_choice("smooth_method", smooth_method, self.SMOOTH_DEFAULTS)
+        _check_choice(
+            "tokenize", self.TOKENIZER_DEFAULT if tokenize is None else tokenize, self.TOKENIZERS
+        )
+        super().__init__(
+            lowercase=lowercase,
+            force=force,
+            tokenize=tokenize,
+            smooth_method=smooth_method,
+            smooth_value=smooth_value,
+            max_ngram_order=max_ngram_order,
+            effective_order=effective_order,
+            trg_lang=base_language(trg_lang),
+        )
+        self.cache(references)
+
+    def sentence_score(
+        self, hypothesis: str, references: Sequence[str | None], *, source: str | None = None
+    ) -> metrics.BLEUScore:
+        if not self.effective_order:
+            _logger.warning(
+                "It is recommended to enable `effective_order` for sentence-level BLEU."
+            )
+        return super().sentence_score(hypothesis, references)
+
+    def _corpus_rows(
+        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
+    ) -> np.ndarray:
+        if not self._force and any(sum(map(str.endswith, o, repeat(" ."))) >= 100 for o in outputs):
+            _logger.warning(
+                "At least 100 lines end in a tokenized period (' .'). BLEU expects detokenized "
+                "text, and may score this lower. Pass `force` to silence this warning."
+            )
+        return super()._corpus_rows(outputs, references, sources, cache)
+
+    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
+        name = _COMPILED_TOKENIZERS.get(type(self.tokenizer).__name__)
+        if name is None:
+            name, texts = "none", list(map(self._preprocess_segment, texts))
+        elif self.lowercase:
+            texts = list(map(str.lower, texts))
+        if name == "13a":
+            texts = [_plain(t) if "&" in t or "<" in t or "\n" in t else t for t in texts]
+        elif name == "zh":
+            texts = list(map(str.strip, texts))
+        return kernels.tokens.tokenize(texts, kernels.characters.BLEU_TOKENS[name])
+
+    def _pair_rows(
+        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        spans = np.add.outer(right, (0, 1))
+        return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
+
+    def _segment_rows(self, hypotheses: Any, references: Any, offsets: np.ndarray) -> np.ndarray:
+        spans = offsets[None] if len(offsets) == 2 else np.column_stack([offsets[:-1], offsets[1:]])
+        left = np.arange(len(spans))
+        return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
+
+    def score_rows(self, rows: np.ndarray) -> np.ndarray:
+        method, value = self.smooth_method, self.smooth_value
+        value = float(self.SMOOTH_DEFAULTS[method] or 0 if value is None else value)
+        smoothing = method == "exp", value * (method == "floor"), value * (method == "add-k")
+        return self._run_formula(rows, "bleu", *smoothing, bool(self.effective_order))
+
+
+class SentenceBLEU(MeanMetric):
+    """The mean of `sentence_bleu` over the segments, at most 100. The options are BLEU's."""
+
+    key = "sentbleu"
+    title = "sentBLEU"
+    max_characters = BLEU.max_characters
+    _threaded = True
+    _block_characters = BLEU._block_characters
+
+    def __init__(
+        self,
+        lowercase: bool = False,
+        force: bool = False,
+        tokenize: str | None = None,
+        smooth_method: str = "exp",
+        smooth_value: float | None = None,
+        max_ngram_order: int = 4,
+        trg_lang: str = "",
+        references: Streams | None = None,
+    ) -> None:
+        self._bleu = BLEU(
+            lowercase, force, tokenize, smooth_method, smooth_value, max_ngram_order, True, trg_lang
+        )
+        super().__init__(trg_lang, references)
+
+    def _options(self) -> dict[str, Any]:
+        info = self._bleu._SIGNATURE_TYPE({**vars(self._bleu), "num_refs": None}).info
+        order = self._bleu.max_ngram_order
+        options = {key: info[key] for key in ("case", "tok", "smooth")}
+        return {**options, "order": None if order == 4 else order}
+
+    def _variant(self) -> list[str]:
+        defaults = {"case": "mixed", "tok": "13a", "smooth": "exp", "order": None}
+        return [str(value) for key, value in self._options().items() if value != defaults[key]]
+
+    def _prepare(self, texts: list[str], sources: Texts | None) -> Any:
+        return self._bleu._prepare(texts, None)
+
+    def _pair_rows(
+        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        return self._mean_rows(self._bleu._pair_rows(hypotheses, references, left, right))
+
+    def _segment_rows(self, hypotheses: Any, references: Any, offsets: np.ndarray) -> np.ndarray:
+        return self._mean_rows(self._bleu._segment_rows(hypotheses, references, offsets))
+
+    def _mean_rows(self, rows: np.ndarray) -> np.ndarray:
+        return mean_rows(np.minimum(self._bleu.score_rows(rows), 100))
+
+
+def _plain(text: str) -> str:
+    text = text.rstrip()
+    for markup, plain in _MARKUP.items():
+        text = text.replace(markup, plain)
+    return text
+
+
+def _check_choice(name: str, value: Any, choices: Any) -> None:
+    if value not in choices:
+        raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")

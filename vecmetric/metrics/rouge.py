@@ -1,0 +1,51 @@
+"""ROUGE-L."""
+
+from typing import Any
+
+import numpy as np
+
+from vecmetric import kernels
+from vecmetric.mean_metric import MeanMetric, mean_rows
+from vecmetric.metric import Streams
+from vecmetric.metrics.words import check_number, f_score, split_words
+
+
+class ROUGEL(MeanMetric):
+    """The F-score of the longest common subsequence of words (Lin, 2004), from 0 to 100.
+
+    Recall counts `beta` times as much as precision. `trg_lang` is accepted, as by every metric,
+    and changes nothing.
+    """
+
+    key = "rougel"
+    title = "ROUGE-L"
+    _threaded = True
+    _block_characters = 1 << 16
+
+    def __init__(
+        self,
+        beta: float = 1.0,
+        lowercase: bool = True,
+        *,
+        trg_lang: str = "",
+        references: Streams | None = None,
+    ) -> None:
+        self.beta = check_number("beta", beta, 0, 1e6)
+        self.lowercase = bool(lowercase)
+        super().__init__(trg_lang, references)
+
+    def _options(self) -> dict[str, Any]:
+        return {"case": "lc" if self.lowercase else "mixed", "beta": self.beta}
+
+    def _variant(self) -> list[str]:
+        return ["mixed"] * (not self.lowercase) + [f"beta={self.beta}"] * (self.beta != 1)
+
+    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
+        return split_words(texts, self.lowercase)
+
+    def _pair_rows(
+        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        common = kernels.subsequence.common_lengths(hypotheses, references, left, right)
+        lengths = hypotheses.lengths(left), references.lengths(right)
+        return mean_rows(100 * f_score(common, *lengths, self.beta**2 / (1 + self.beta**2)))

@@ -1,0 +1,97 @@
+"""Where METEOR's synonyms come from: nowhere, WordNet, or a backend's word vectors."""
+
+import os
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vecmetric.mean_metric import short_hash
+from vecmetric.metrics.wordnet import find_wordnet, read_wordnet
+
+Description = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class Synonyms:
+    """No synonyms. Subclasses give each word senses, or a vector."""
+
+    def signature(self, threshold: float) -> dict[str, Any]:
+        return {"syn": "none"}
+
+    def describe(self, words: list[str]) -> Description:
+        """The `senses`, `sense_offsets` and `vectors` of `kernels.matching.Words`."""
+        count = len(words)
+        return np.empty(0, np.int64), np.zeros(count + 1, np.int64), np.empty((count, 0), "f4")
+
+
+class WordNetSynonyms(Synonyms):
+    """Words whose base forms share a synset."""
+
+    def __init__(self, place: Path) -> None:
+        self._place = place.absolute()
+        self._hash = read_wordnet(self._place).hash
+
+    def signature(self, threshold: float) -> dict[str, Any]:
+        return {"syn": f"wordnet-{self._hash}"}
+
+    def describe(self, words: list[str]) -> Description:
+        senses = list(map(read_wordnet(self._place).senses, words))
+        offsets = np.fromiter(accumulate(map(len, senses), initial=0), np.int64)
+        return (
+            np.fromiter(chain.from_iterable(senses), np.int64),
+            offsets,
+            super().describe(words)[2],
+        )
+
+
+class VectorSynonyms(Synonyms):
+    """Words whose vectors are close. Each is embedded alone, and its tokens are averaged."""
+
+    def __init__(self, backend: Any) -> None:
+        if backend.needs_source:
+            raise ValueError("synonyms need a backend that reads no source text, such as 'fast'")
+        self._backend = backend
+        # Uncentred vectors of one model all point much the same way.
+        background = backend.background()
+        self._centre = background.vectors[background.ids].mean(axis=0)
+
+    def signature(self, threshold: float) -> dict[str, Any]:
+        backend = short_hash(repr(sorted(self._backend.signature().items())))
+        return {"syn": f"vectors-{backend}", "cos": threshold}
+
+    def describe(self, words: list[str]) -> Description:
+        vectors = np.zeros((len(words), len(self._centre)), np.float32)
+        # Numbers and signs have close vectors, and are no synonyms of each other.
+        places = np.flatnonzero([word[0].isalpha() for word in words])
+        if len(places):
+            embedded = self._backend.embed([words[place] for place in places])
+            counts = np.diff(embedded.offsets)
+            for k in range(counts.max()):
+                longer = np.flatnonzero(counts > k)
+                rows = embedded.ids[embedded.offsets[longer] + k]
+                vectors[places[longer]] += embedded.vectors[rows] - self._centre
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return *super().describe(words)[:2], vectors
+
+
+def choose_synonyms(choice: Any, language: str) -> Synonyms:
+    """What METEOR's `synonyms=` names."""
+    if choice is None or choice is False:
+        return Synonyms()
+    if choice is True:
+        raise ValueError("synonyms is True: pass 'wordnet', a WordNet folder, or a backend")
+    if isinstance(choice, os.PathLike) or (isinstance(choice, str) and not _names_backend(choice)):
+        if language != "en":
+            raise ValueError(
+                f"WordNet is English, but trg_lang is {language!r}: "
+                "pass a backend as synonyms, such as 'fast'"
+            )
+        return WordNetSynonyms(find_wordnet() if choice == "wordnet" else Path(choice).expanduser())
+    from vecmetric.backends import get_backend
+
+    return VectorSynonyms(get_backend(choice, trg_lang=language))
+
+
+def _names_backend(choice: str) -> bool:
+    return choice in ("fast", "accurate") or choice.startswith(("w2v:", "hf:", "nmt:"))
