@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sacrebleu.metrics import base
@@ -60,6 +60,15 @@ class Metric(base.Metric):
     """Whether several blocks of a corpus may be worked on at once."""
     _ref_cache: Any
     _sources: list[str] | None = None
+    _arguments: dict[str, Any]
+    """The constructor's arguments by name, less the texts: they build an equal metric."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        metric = super().__new__(cls)
+        code = cls.__init__.__code__
+        given = dict(zip(code.co_varnames[1 : code.co_argcount], args, strict=False), **kwargs)
+        metric._arguments = {k: v for k, v in given.items() if k not in ("references", "sources")}
+        return metric
 
     @property
     def needs_source(self) -> bool:

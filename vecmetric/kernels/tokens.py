@@ -47,7 +47,7 @@ class Tokens(NamedTuple):
         return self.offsets[1:][texts] - self.offsets[texts]
 
     def strings(self, tokens: np.ndarray) -> list[str]:
-        text = self.symbols.tobytes().decode("utf-32-le", "surrogatepass")
+        text = self.symbols[: self.bounds[-1]].tobytes().decode("utf-32-le", "surrogatepass")
         starts, stops = self.bounds[tokens].tolist(), self.bounds[tokens + 1].tolist()
         return [text[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
