@@ -179,7 +179,7 @@ class PairedTest:
             rows = _system_rows(metric, systems, self.references, self.sources)
             names.append(_total_score(metric, rows[0].sum(axis=0)).name)
             signatures.append(paired_signature(metric, *settings))
-            columns.append(paired_results(metric, rows, *settings))  # type: ignore[arg-type]
+            columns.append(paired_results(metric, rows, *settings))
         names = distinct_names(names)
         return dict(zip(names[1:], signatures, strict=True)), dict(zip(names, columns, strict=True))
 

@@ -56,7 +56,8 @@ class Corpus:
 
     def __init__(self, args: argparse.Namespace) -> None:
         _check_arguments(args)
-        references, source = [[path] for path in args.refs], []
+        references = [[path] for path in args.refs]
+        source: list[str] = []
         if args.test_set:
             references, source = datasets.dataset_files(args)
         groups = [[path] for path in args.input or [STDIN]] + references

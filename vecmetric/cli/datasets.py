@@ -128,4 +128,4 @@ def _print_list(test_set: str | None, langpair: str | None) -> None:
         raise ValueError(f"--list needs a pair of languages such as en-de, not {langpair!r}")
     print(f"The available test sets{scope} are:")
     for name in sorted(names):
-        print(f"{name:<30}: {DATASETS[name].description.strip()}")
+        print(f"{name:<30}: {(DATASETS[name].description or '').strip()}")
