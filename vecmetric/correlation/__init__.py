@@ -1,5 +1,6 @@
 """Judging metrics against people."""
 
+from vecmetric.correlation.judging import correlate, correlate_systems
 from vecmetric.correlation.statistics import (
     accuracy,
     calibrated_accuracy,
@@ -13,6 +14,8 @@ from vecmetric.correlation.statistics import (
 __all__ = [
     "accuracy",
     "calibrated_accuracy",
+    "correlate",
+    "correlate_systems",
     "pair_accuracy",
     "pearson",
     "soft_pairwise_accuracy",

@@ -1,0 +1,125 @@
+"""`vecmetric correlate`: metrics against human judgments."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from vecmetric.cli import files, options
+from vecmetric.cli.corpus import Corpus
+from vecmetric.correlation import correlate, correlate_systems
+from vecmetric.correlation.judging import BASELINES
+from vecmetric.correlation.results import Correlations
+from vecmetric.judgments import read_judgments, read_system_scores
+from vecmetric.languages import target_language
+from vecmetric.metric import Metric
+from vecmetric.metrics import KEYS
+
+
+def main(argv: list[str]) -> None:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if bool(args.refs) != bool(args.input) or (args.source and not args.input):
+        parser.error("system-level judging takes both --references and -i")
+    if len(args.judgments) > 1 and (args.labels or args.input):
+        parser.error("--labels and -i go with one judgments file")
+    if args.plot:
+        from vecmetric.correlation.plot import plot_format
+
+        plot_format(args.plot)
+
+    result = _on_systems(args) if args.input else _on_segments(args)
+    print(result.to_json() if args.format == "json" else result)
+    if args.plot:
+        result.plot(args.plot)
+
+
+def _parser() -> options.Parser:
+    parser = options.Parser(
+        prog="vecmetric correlate",
+        description="Measure how well metrics agree with human scores or rankings.",
+    )
+    add = parser.add_argument
+    add("judgments", nargs="+", metavar="FILE", help="TSV, CSV, JSON Lines or |||; put them first")
+    add("--labels", metavar="FILE", help="the labels of a ||| file (default: NAME.answers)")
+    add(
+        "--baselines",
+        nargs="*",
+        choices=KEYS,
+        type=str.lower,
+        default=list(BASELINES),
+        metavar="METRIC",
+        help=f"shown beside the metrics, and tested against (default: {' '.join(BASELINES)})",
+    )
+    add(
+        "--margin",
+        type=float,
+        default=0.0,
+        help="human scores this close are a tie when translations are paired (default: 0)",
+    )
+    add(
+        "--resamples",
+        type=options.at_least(0),
+        default=1000,
+        metavar="N",
+        help="for intervals and tests; 0 skips them (default: 1000)",
+    )
+    add("--format", "-f", choices=["text", "json"], default="text", help="default: text")
+    add("--plot", metavar="FILE", help="draw each metric against the judgments: .png, .svg, .pdf")
+    group = parser.add_argument_group(
+        "whole systems", "FILE then has the columns system and score, with one row per system."
+    )
+    group.add_argument("--references", "-r", dest="refs", nargs="+", metavar="FILE")
+    group.add_argument("--input", "-i", nargs="+", metavar="FILE", help="one per system: NAME.txt")
+    files.add_file_options(group)
+    options.add_metric_options(parser, default=["vec", "mlp"])
+    parser.set_defaults(test_set=None, origlang=None, subset=None, num_refs=1)
+    return parser
+
+
+def _on_segments(args: argparse.Namespace) -> Correlations:
+    return correlate(
+        _builder(args),
+        {f: read_judgments(f, args.labels, encoding=args.encoding) for f in args.judgments},
+        baselines=_builder(args, metrics=args.baselines, default_metrics=[], model=[]),
+        language_pair=args.langpair or "",
+        margin=args.margin,
+        resamples=args.resamples,
+    )
+
+
+def _on_systems(args: argparse.Namespace) -> Correlations:
+    human = read_system_scores(args.judgments[0], encoding=args.encoding)
+    block = Corpus(args).whole()
+    names = [_system_name(path, human) for path in args.input]
+    if len(set(names)) < len(names):
+        raise ValueError(f"two files after -i have the same system's name: {' '.join(names)}")
+    return correlate_systems(
+        _builder(args),
+        human,
+        dict(zip(names, block.systems, strict=True)),
+        block.references,
+        sources=block.sources,
+        baselines=_builder(args, metrics=args.baselines, default_metrics=[], model=[]),
+        language_pair=args.langpair or "",
+        resamples=args.resamples,
+    )
+
+
+def _system_name(path: str, human: dict[str, float]) -> str:
+    """The file's name, less as many suffixes as it takes to be a scored system's."""
+    name = Path(path)
+    while name.name not in human and name.suffix:
+        name = name.with_suffix("")
+    return name.name if name.name in human else Path(path).name
+
+
+def _builder(args: argparse.Namespace, **changes: object) -> Callable[[str], Sequence[Metric]]:
+    """The metrics for a language pair, built once for each target language."""
+
+    @cache
+    def build(language: str) -> list[Metric]:
+        changed = argparse.Namespace(**vars(args) | changes | {"langpair": language})
+        return options.build_metrics(changed, sentence_level=True)
+
+    return lambda pair: build(target_language(pair))

@@ -1,0 +1,212 @@
+"""Any metrics against any judgments, beside the baselines."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from vecmetric import inputs, resampling
+from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
+from vecmetric.correlation.measures import FEWEST_SYSTEMS, Bootstrap, Measure
+from vecmetric.correlation.results import Agreement, Correlations, estimate
+from vecmetric.judgments import Judgments, Scores, judgment_sets, read_judgments
+from vecmetric.languages import target_language
+from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.metrics import make_metric
+from vecmetric.names import distinct_names
+
+Metrics = str | Metric | Sequence[str | Metric] | Callable[[str], Sequence[Metric]]
+Data = Judgments | str | os.PathLike[str]
+
+BASELINES = ("sentbleu", "chrf")
+_FEWEST_RESAMPLES = 100
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The evidence for the chosen metrics, then for the baselines, on one language pair."""
+
+    data: str
+    language_pair: str
+    judgments: int
+    chosen: list[Evidence]
+    baselines: list[Evidence]
+
+
+def correlate(
+    metrics: Metrics,
+    judgments: Data | Sequence[Data] | Mapping[str, Data],
+    *,
+    baselines: Metrics = BASELINES,
+    language_pair: str = "",
+    margin: float = 0.0,
+    resamples: int = 1000,
+) -> Correlations:
+    """How well each metric agrees with each language pair of each set of judgments, or file.
+
+    A metric given by name is built for each pair's target language, and an object is used as it
+    is; a function from a language pair to metrics serves too. `language_pair` is for judgments
+    that name none. Human scores within `margin` of each other are a tie when they are paired.
+    Several sets of one kind get a last row each with their mean. `resamples=0` skips intervals
+    and tests.
+    """
+    if not margin >= 0:
+        raise ValueError(f"margin should be 0 or more, not {margin}")
+    bootstraps, sides = _bootstraps(resamples), [_builder(metrics), _builder(baselines)]
+    groups = []
+    for data, whole in _named(judgments):
+        for own_pair, judged in whole.by_language_pair().items():
+            pair, bootstrap = own_pair or language_pair, next(bootstraps)
+            if isinstance(judged, Scores):
+                run = partial(on_scores, judged=judged, margin=margin, bootstrap=bootstrap)
+            else:
+                run = partial(on_rankings, judged=judged, bootstrap=bootstrap)
+            chosen, beside = ([run(metric) for metric in side(pair)] for side in sides)
+            groups.append(_Group(data, pair, len(judged), chosen, beside))
+    rows = [row for group in groups for row in _rows(group)]
+    for kind in ("scores", "rankings"):
+        alike = [g for g in groups if any(e.points.kind == kind for e in g.chosen + g.baselines)]
+        if len(alike) > 1:
+            rows += _rows(_mean_group(alike, kind), plotted=False)
+    return Correlations(rows)
+
+
+def correlate_systems(
+    metrics: Metrics,
+    human_scores: Mapping[str, float],
+    systems: Mapping[str, Texts],
+    references: Streams,
+    *,
+    sources: Texts | None = None,
+    baselines: Metrics = BASELINES,
+    language_pair: str = "",
+    resamples: int = 1000,
+) -> Correlations:
+    """Corpus scores of whole outputs against one human score per system, matched by name.
+
+    The resamples redraw the segments that the metric sees; the human scores stay fixed.
+    """
+    if missing := [name for name in systems if name not in human_scores]:
+        raise ValueError(
+            f"there is no human score for {', '.join(missing)}: "
+            f"the scored systems are {', '.join(human_scores)}"
+        )
+    if len(systems) < FEWEST_SYSTEMS:
+        raise ValueError(f"a correlation needs {FEWEST_SYSTEMS} systems, not {len(systems)}")
+    human = np.array([human_scores[name] for name in systems], np.float64)
+    if not np.isfinite(human).all():
+        raise ValueError(f"the human scores should be finite numbers, not {human.tolist()}")
+    bootstrap = next(_bootstraps(resamples))
+
+    def run(metric: Metric) -> Evidence:
+        rows = metric.system_statistics(list(systems.values()), references, sources=sources)
+        return on_systems(metric, rows, human, bootstrap)
+
+    chosen, beside = (list(map(run, _builder(s)(language_pair))) for s in (metrics, baselines))
+    return Correlations(_rows(_Group("system scores", language_pair, len(human), chosen, beside)))
+
+
+def _bootstraps(resamples: int) -> Iterator[Bootstrap]:
+    """Independent draws for each group, so that a mean over groups has the right spread."""
+    if resamples and resamples < _FEWEST_RESAMPLES:
+        raise ValueError(f"resamples should be 0, or {_FEWEST_RESAMPLES} or more, not {resamples}")
+    root = np.random.SeedSequence(resampling.seed())
+    while True:
+        yield Bootstrap(resamples, root.spawn(1)[0])
+
+
+def _builder(metrics: Metrics) -> Callable[[str], Sequence[Metric]]:
+    if callable(metrics) and not isinstance(metrics, type):
+        return metrics
+    listed: list[Any] = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
+    for metric in listed:
+        if not isinstance(metric, str | Metric):
+            raise TypeError(
+                f'a metric should be a name such as "chrf", or an object of one of vecmetric\'s '
+                f"classes such as vecmetric.CHRF(), not {metric!r:.80}"
+            )
+
+    @cache
+    def build(key: str, language: str) -> Metric:
+        options = {"effective_order": True} if key.lower() == "bleu" else {}
+        return make_metric(key, trg_lang=language, **options)  # type: ignore[arg-type]
+
+    return lambda pair: [
+        build(metric, target_language(pair)) if isinstance(metric, str) else metric
+        for metric in listed
+    ]
+
+
+def _named(judgments: Any) -> list[tuple[str, Judgments]]:
+    """Every set with its name. Files are all read before any is scored, so a bad one fails fast."""
+    if isinstance(judgments, Mapping):
+        named = [(str(name), item) for name, item in judgments.items()]
+    else:
+        if isinstance(judgments, Judgments | str | os.PathLike):
+            judgments = [judgments]
+        items = inputs.as_list(judgments, "judgments", "judgments, files, or a list of those")
+        named = [
+            (os.fspath(item) if _is_file(item) else f"set {number}", item)
+            for number, item in enumerate(items, 1)
+        ]
+    if not named:
+        raise ValueError("judgments is empty")
+    return [
+        (name, read_judgments(item) if _is_file(item) else judgment_sets([item])[0])
+        for name, item in named
+    ]
+
+
+def _is_file(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _rows(group: _Group, *, plotted: bool = True) -> list[Agreement]:
+    """One row for each distinct metric. Those that are not baselines are tested against them."""
+    baselines = {(e.name, e.signature): e for e in group.baselines}
+    chosen = {(e.name, e.signature): e for e in group.chosen}
+    tested = [e for key, e in chosen.items() if key not in baselines]
+    everything = [*tested, *baselines.values()]
+    if not everything:
+        raise ValueError("there is no metric to judge: name at least one")
+    named = dict(zip(distinct_names([e.name for e in everything]), everything, strict=True))
+    rivals = list(named.items())[len(tested) :]
+    rows = []
+    for place, (name, evidence) in enumerate(named.items()):
+        against = rivals if place < len(tested) else []
+        estimates = {
+            key: estimate(key, measure, {rival: e.measures[key] for rival, e in against})
+            for key, measure in evidence.measures.items()
+        }
+        signature, points = (evidence.signature, evidence.points) if plotted else (None, None)
+        where = group.data, group.language_pair, group.judgments
+        rows.append(Agreement(*where, name, signature, estimates, evidence.details, points))
+    return rows
+
+
+def _mean_group(groups: list[_Group], kind: str) -> _Group:
+    """Equal weight for each group, as in WMT, on the statistics that all of them have."""
+
+    def mean(parts: tuple[Evidence, ...]) -> Evidence:
+        measures = {
+            key: Measure(
+                float(np.mean([part.measures[key].value for part in parts])),
+                np.mean([part.measures[key].resampled for part in parts], axis=0),
+            )
+            for key in parts[0].measures
+            if all(key in part.measures for part in parts)
+        }
+        names = {part.name for part in parts}  # A name can show its language in brackets.
+        name = parts[0].name if len(names) == 1 else parts[0].name.partition("[")[0]
+        return Evidence(name, " ".join(p.signature for p in parts), parts[0].points, measures)
+
+    return _Group(
+        f"mean of {len(groups)} sets of {kind}",
+        "",
+        sum(group.judgments for group in groups),
+        [mean(parts) for parts in zip(*(group.chosen for group in groups), strict=True)],
+        [mean(parts) for parts in zip(*(group.baselines for group in groups), strict=True)],
+    )
