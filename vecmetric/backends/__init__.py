@@ -1,5 +1,6 @@
 """Text to token vectors. A backend's module, and its libraries, are imported when it is chosen."""
 
+import re
 from importlib import import_module
 from typing import Any
 
@@ -33,9 +34,17 @@ def __getattr__(name: str) -> Any:
 def get_backend(
     backend: Any, *, trg_lang: str = "", device: str | None = None, **options: Any
 ) -> Backend:
-    """The backend that a metric's `backend=` names. `options` go to its class, such as `layer`."""
+    """The backend that a metric's `backend=` names.
+
+    `options` go to its class. A name can carry them too, as in "hf:roberta-base,layer=10".
+    """
     if isinstance(backend, Backend):
         return backend
+    if isinstance(backend, str):
+        backend, *settings = re.split(r",(?=\w+=)", backend)
+        for key, _, value in (setting.partition("=") for setting in settings):
+            options[key] = int(value) if re.fullmatch(r"-?\d+", value) else value
+    backend = getattr(backend, "wv", backend)  # The vectors of a gensim model.
     if any(kind.__name__ == "KeyedVectors" for kind in type(backend).__mro__):
         return __getattr__("Word2VecBackend")(backend, **options)
     if hasattr(backend, "token_states"):
@@ -47,7 +56,7 @@ def get_backend(
             "'hf:NAME_OR_FOLDER', 'nmt:NAME_OR_FOLDER', gensim KeyedVectors or a backend object"
         )
     if name not in ("fast", "w2v"):
-        options["device"] = device
+        options.setdefault("device", device)
     if name == "nmt":
-        options["trg_lang"] = trg_lang
+        options.setdefault("trg_lang", trg_lang)
     return __getattr__(_NAMES[name])(place or None, **options)

@@ -49,6 +49,21 @@ class Embedded:
         tokens, offsets = ragged_take(self.offsets, texts)
         return Embedded(self.vectors, self.ids[tokens], offsets, self.known)
 
+    def compact(self) -> "Embedded":
+        """The same texts, with only the vectors that they use."""
+        rows, ids = np.unique(self.ids, return_inverse=True)
+        return Embedded(self.vectors[rows], ids, self.offsets)
+
+
+def concatenate(parts: Sequence[Embedded]) -> Embedded:
+    """The texts of all `parts`, in order."""
+    firsts = np.cumsum([0, *(len(part.vectors) for part in parts)])
+    return Embedded(
+        np.concatenate([part.vectors for part in parts]),
+        np.concatenate([part.ids + first for part, first in zip(parts, firsts, strict=False)]),
+        np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])),
+    )
+
 
 def ragged_take(offsets: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the elements of some `items` of a ragged array, and their new offsets."""

@@ -1,0 +1,1 @@
+"""Pooling, distances and heads. Each is written once: NumPy arrays score, torch tensors train."""

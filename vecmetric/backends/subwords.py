@@ -1,0 +1,76 @@
+"""Subword tokens of a SentencePiece unigram vocabulary, such as XLM-R's."""
+
+import json
+from itertools import accumulate
+from pathlib import Path
+from unicodedata import normalize
+
+import numpy as np
+
+from vecmetric import kernels
+from vecmetric.kernels.text import code_points
+
+
+class Subwords:
+    """The segmentation of a `tokenizer.json`, several times quicker than the tokenizers library's.
+
+    It differs in that text such as `</s>` stays text, controls separate words, and an unknown
+    character keeps its identity: its id is `size` plus its code point.
+    """
+
+    def __init__(self, file: Path) -> None:
+        tokenizer = json.loads(file.read_bytes())
+        if tokenizer["model"].get("type") != "Unigram":
+            raise ValueError(f"{file} is not a unigram tokenizer: use hf:FOLDER for this model")
+        vocabulary = tokenizer["model"]["vocab"]
+        pieces = [entry[0] for entry in vocabulary]
+        self.special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+        for special in self.special.values():
+            pieces[special] = ""
+        self.size = len(pieces)
+        self._scores = np.array([entry[1] for entry in vocabulary])
+        points, offsets = code_points(pieces)
+        self._edges = np.zeros((_table_size(len(points) // 2), 2), np.int64)
+        kernels.unigram.build_trie(points, offsets, self._edges)
+
+    def encode(self, texts: list[str], *, lowercase: bool) -> tuple[np.ndarray, np.ndarray]:
+        """`(ids, offsets)`: text i has the tokens `ids[offsets[i]:offsets[i + 1]]`."""
+        tokens, bounds = self._segment([_fold(text, lowercase) for text in texts])
+        return tokens[:, 0].astype(np.int64), bounds
+
+    def spans(self, text: str, *, lowercase: bool) -> list[tuple[int, int]]:
+        """The characters `(start, stop)` of `text` that each token covers."""
+        tokens, _ = self._segment([_fold(text, lowercase)])
+        # Folding can lengthen a character, as it does "…".
+        folded = [0, *accumulate(len(_fold(character, lowercase)) for character in text)]
+        starts = np.searchsorted(folded, tokens[:, 1], "right") - 1
+        stops = np.searchsorted(folded, tokens[:, 2]).clip(max=len(text))
+        return list(zip(starts.tolist(), stops.tolist(), strict=True))
+
+    def _segment(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        points, offsets = code_points(texts)
+        room = max(map(len, texts), default=0) + 2
+        seen = np.zeros((_table_size(min(len(points) // 8, 1 << 14)), 4), np.int32)
+        best, back = np.empty(room), np.empty((room, 2), np.int64)
+        tokens = np.empty((len(points) + len(texts), 3), np.int32)
+        bounds = np.zeros(len(texts) + 1, np.int64)
+        kernels.unigram.segment(
+            points, offsets, self._edges, self._scores, seen, best, back, tokens, bounds
+        )
+        return tokens[: bounds[-1]], bounds
+
+
+def renumber(ids: np.ndarray) -> np.ndarray:
+    """The distinct ids. `ids` is overwritten with places among them."""
+    slots, distinct = np.zeros(_table_size(len(ids)), np.int32), np.empty_like(ids)
+    return distinct[: kernels.unigram.number_distinct(ids, slots, distinct)]
+
+
+def _fold(text: str, lowercase: bool) -> str:
+    text = normalize("NFKC", text)
+    return text.lower() if lowercase else text
+
+
+def _table_size(entries: int) -> int:
+    """A power of two above twice `entries`."""
+    return 2 << entries.bit_length()

@@ -1,0 +1,81 @@
+"""The few operations that NumPy and torch spell differently. Indices are always NumPy's."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+Array = Any
+"""A NumPy array or a torch tensor."""
+Parameters = dict[str, Array]
+
+
+def namespace(x: Array) -> Any:
+    """`numpy` or `torch`, whichever `x` belongs to."""
+    return np if isinstance(x, np.ndarray | np.generic) else sys.modules["torch"]
+
+
+def constant(x: Array) -> np.ndarray:
+    """`x` in NumPy, outside any gradient."""
+    return x if isinstance(x, np.ndarray) else x.detach().cpu().numpy()
+
+
+def like(values: np.ndarray, x: Array) -> Array:
+    """`values` in the library, and on the device, of `x`."""
+    return values if isinstance(x, np.ndarray) else namespace(x).as_tensor(values, device=x.device)
+
+
+def take(x: Array, rows: np.ndarray) -> Array:
+    """`x[rows]`, by the quick route of each library."""
+    if isinstance(x, np.ndarray):
+        return x.take(rows, axis=0)
+    return x.index_select(0, like(rows.ravel(), x)).reshape(*rows.shape, *x.shape[1:])
+
+
+def segment_sums(x: Array, bounds: np.ndarray) -> Array:
+    """The sums of `x[bounds[i]:bounds[i + 1]]`, none of which is empty."""
+    if isinstance(x, np.ndarray):
+        return np.add.reduceat(x, bounds[:-1], dtype=np.float64)
+    segments = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    return x.new_zeros(len(bounds) - 1).index_add(0, like(segments, x), x)
+
+
+def norm(x: Array) -> Array:
+    """The Euclidean length along the last axis."""
+    if isinstance(x, np.ndarray):
+        return np.sqrt(np.einsum("...k,...k->...", x, x))
+    return x.norm(dim=-1)
+
+
+def unit(x: Array) -> Array:
+    """`x` scaled to length 1 along its last axis. Zero stays zero."""
+    return x / (norm(x)[..., None] + 1e-20)
+
+
+def relu(x: Array) -> Array:
+    return np.maximum(x, 0) if isinstance(x, np.ndarray) else x.relu()
+
+
+def softplus(x: Array) -> Array:
+    xp = namespace(x)
+    return relu(x) + xp.log1p(xp.exp(-abs(x)))
+
+
+def sigmoid(x: Array) -> Array:
+    return 0.5 + 0.5 * namespace(x).tanh(x / 2)
+
+
+def dense(x: Array, parameters: Parameters, name: str) -> Array:
+    """The affine layer `name`."""
+    y = x @ parameters[f"{name}.weight"]
+    y += parameters[f"{name}.bias"]
+    return y
+
+
+def new_dense(
+    rng: np.random.Generator, name: str, inputs: int, outputs: int, *, xavier: bool = False
+) -> Parameters:
+    """Starting parameters for `dense`: uniform, within Xavier's bound or else torch's default."""
+    bound = np.sqrt(6 / (inputs + outputs) if xavier else 1 / inputs)
+    weight = rng.uniform(-bound, bound, (inputs, outputs))
+    return {f"{name}.weight": weight, f"{name}.bias": np.zeros(outputs)}

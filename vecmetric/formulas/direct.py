@@ -1,0 +1,134 @@
+"""Distances between pooled vectors or aligned tokens, direct or after a learned linear map.
+
+Parameters: `unrelated`, the distance that scores about 0; and `whitening` and `map`, where used.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vecmetric.backends import Embedded
+from vecmetric.formulas import alignment
+from vecmetric.formulas.arrays import Array, Parameters, like, norm, relu, take
+from vecmetric.formulas.distances import DISTANCES, WHITENED, closeness, covariance, whitening
+from vecmetric.formulas.model import Encoded, Model, Verdict
+from vecmetric.formulas.pooling import pool
+
+_ROUNDING = 2e-5  # Relative distances below this are float32's noise between equal texts.
+_MOST_SAMPLES = 50_000
+
+
+@dataclass(frozen=True)
+class _Distance(Model):
+    distance: str
+
+    fixed = ("whitening", "unrelated")
+
+    def start(self, reduced: Embedded, rng: np.random.Generator, options: Any) -> Parameters:
+        return {**self.measure(reduced), "map": np.eye(reduced.vectors.shape[1])}
+
+    def measure(self, reduced: Embedded) -> Parameters:
+        """The parameters of the direct distance, from texts that are mostly unrelated."""
+        if self.distance not in WHITENED:
+            return self.calibrate({}, reduced)
+        # Texts look closer than they are under a covariance that was taken from them.
+        even, odd = (reduced.take(np.arange(start, len(reduced), 2)) for start in (0, 1))
+        return {**self.calibrate(self._whitening(even), odd), **self._whitening(reduced)}
+
+    def calibrate(self, parameters: Parameters, reduced: Embedded) -> Parameters:
+        """`parameters` with the scale at which most pairs of these texts score about 0."""
+        chosen = np.flatnonzero(np.diff(reduced.offsets))
+        if len(chosen) < 2:
+            raise ValueError("a scale needs at least four different texts: give more judgments")
+        chosen = chosen[:: 1 + len(chosen) // 256]
+        encoded = self.encode(parameters, reduced.take(chosen).compact())
+        left = np.arange(len(chosen))
+        right = np.concatenate([np.roll(left, shift) for shift in (1, 3, 7)])
+        sides = encoded.take(np.tile(left, 3)), encoded.take(right)
+        distances = self._plain(parameters, *sides)
+        distances = distances[distances > _ROUNDING * distances.max()]
+        unrelated = np.quantile(distances, 0.25) if len(distances) else 1.0
+        return {**parameters, "unrelated": np.array(unrelated, np.float32)}
+
+    def _whitening(self, reduced: Embedded) -> Parameters:
+        samples = reduced.vectors[reduced.ids[:: 1 + len(reduced.ids) // _MOST_SAMPLES]]
+        return {"whitening": whitening(covariance(samples), self.distance).astype(np.float32)}
+
+    def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
+        return self.judge({"unrelated": 1.0}, hypotheses, references, None).distances
+
+    def _transform(self, parameters: Parameters, vectors: Array) -> Array:
+        for name in ("whitening", "map"):
+            if name in parameters:
+                vectors = vectors @ parameters[name]
+        return vectors
+
+
+@dataclass(frozen=True)
+class PooledDistance(_Distance):
+    """dis(X, Y), or dis(WX, WY), between one vector for each text."""
+
+    pooling: str
+
+    def reduce(self, embedded: Embedded) -> Embedded:
+        return pool(embedded, self.pooling)
+
+    def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
+        return Encoded(replace(reduced, vectors=self._transform(parameters, reduced.vectors)))
+
+    def judge(
+        self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
+    ) -> Verdict:
+        x, y = (take(side.texts.vectors, side.texts.ids) for side in (hypotheses, references))
+        return Verdict(*_scored(DISTANCES[self.distance](x, y), parameters["unrelated"]))
+
+
+@dataclass(frozen=True)
+class AlignedDistance(_Distance):
+    """The mean distance from each token to its partner, which is chosen by cosine.
+
+    A token weighs its vector's length, and half as much again in the reference. One whose partner
+    prefers another token, as happens with repeats and omissions, is moved halfway to unrelated.
+    """
+
+    context: float
+
+    def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
+        vectors = self._transform(parameters, reduced.vectors)
+        lengths = norm(vectors)[:, None] + 1e-20
+        return Encoded(replace(reduced, vectors=vectors / lengths), lengths)
+
+    def judge(
+        self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
+    ) -> Verdict:
+        links, distances, weights = self._link(hypotheses, references)
+        unreturned = like(links.partner[links.partner] != np.arange(len(links.rows)), distances)
+        costs = weights * (distances + relu(parameters["unrelated"] - distances) * unreturned / 2)
+        mean = links.pair_sums(costs) / links.pair_sums(weights)
+        return Verdict(*_scored(mean, parameters["unrelated"]), links, costs)
+
+    def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
+        links, distances, weights = self._link(hypotheses, references)
+        return links.pair_sums(weights * distances) / links.pair_sums(weights)
+
+    def _link(self, hypotheses: Encoded, references: Encoded) -> tuple[Any, Array, Array]:
+        """The links, and each token's distance and weight."""
+        links = alignment.align(hypotheses.texts, references.texts, self.context)
+        a, b = hypotheses.texts.vectors, references.texts.vectors
+        weights = links.gather(hypotheses.traits, 1.5 * references.traits)[:, 0]
+        if self.distance == "cosine":
+            cells = relu(1 - alignment.link_products(a[:, None], b[:, None], links)[..., 0])
+        else:
+            rows, columns, place = links.distinct_cells()
+            x = take(a, rows) * take(hypotheses.traits, rows)
+            y = take(b, columns) * take(references.traits, columns)
+            cells = take(DISTANCES[self.distance](x, y), place)
+        return links, alignment.with_context(cells, self.context), weights
+
+
+def _scored(distances: Array, unrelated: Array) -> tuple[Array, Array]:
+    if isinstance(distances, np.ndarray):
+        distances = distances.astype(np.float64)
+    distances = distances * (distances > _ROUNDING * unrelated)
+    return closeness(distances / unrelated), distances

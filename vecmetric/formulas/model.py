@@ -1,0 +1,70 @@
+"""The shape of every way to get from two texts' token vectors to a score."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from vecmetric.backends import Embedded
+from vecmetric.formulas.alignment import Links
+from vecmetric.formulas.arrays import Array, Parameters
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Texts as a model compares them: their vectors, and anything more that it keeps for a row."""
+
+    texts: Embedded
+    traits: Array = None
+
+    @property
+    def nbytes(self) -> int:
+        return self.texts.nbytes + (0 if self.traits is None else self.traits.nbytes)
+
+    def take(self, texts: np.ndarray) -> "Encoded":
+        return Encoded(self.texts.take(texts), self.traits)
+
+
+class Verdict(NamedTuple):
+    """What a model finds for some pairs."""
+
+    scores: Array
+    distances: Array
+    """What each score was mapped from; lower is better."""
+    links: Links | None = None
+    costs: Array = None
+    """Where tokens are aligned: each one's part in its pair's distance, up to a common factor."""
+
+
+class Model(ABC):
+    """A formula without state: its parameters are passed in, as NumPy arrays or torch tensors."""
+
+    fixed: ClassVar[tuple[str, ...]] = ()
+    """Parameters, by the start of their names, that training leaves as they are."""
+    anchored: ClassVar[bool] = True
+    """Whether a copy scores 100 by construction, so that judgments need not set the scale."""
+    learns_floor: ClassVar[bool] = False
+    """Whether training must teach it that unrelated text scores about 0."""
+    reads_overlap: ClassVar[bool] = False
+
+    def reduce(self, embedded: Embedded) -> Embedded:
+        """The step that has no parameters, which training takes only once for each text."""
+        return embedded
+
+    @abstractmethod
+    def start(self, reduced: Embedded, rng: np.random.Generator, options: Any) -> Parameters:
+        """Parameters from which to train, given the training texts and `train.Options`."""
+
+    @abstractmethod
+    def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
+        """The rest of the work on each text alone."""
+
+    @abstractmethod
+    def judge(
+        self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
+    ) -> Verdict:
+        """Text i of one side against text i of the other. None may be empty.
+
+        `overlap` is each pair's chrF from 0 to 1, if the model `reads_overlap`.
+        """

@@ -1,0 +1,93 @@
+"""`VecDistanceMetric`: a distance between the vectors of a hypothesis and a reference."""
+
+from typing import Any, Self
+
+from vecmetric import store
+from vecmetric.formulas.direct import AlignedDistance, PooledDistance
+from vecmetric.formulas.distances import DISTANCES
+from vecmetric.formulas.pooling import POOLINGS
+from vecmetric.metric import Streams, Texts
+from vecmetric.metrics.vector import VectorMetric, choose, context_weight
+
+
+class VecDistanceMetric(VectorMetric):
+    """Scores from 100, for a copy of the reference, to about 0 for unrelated text.
+
+    `pooling` is "align" (token against token), or "max", "mean", "sum" or "last". `distance` is
+    one of scipy's: "l1", "l2", "cosine", "braycurtis", "canberra", "correlation", "mahalanobis" or
+    "seuclidean"; by default cosine for "align", else L1. With `mapped`, vectors first go through
+    a linear map, which `fit` must learn.
+    """
+
+    key = "vec"
+    title = "VecDistance"
+    _model: AlignedDistance | PooledDistance
+    _direct: store.Arrays | None = None
+
+    def __init__(
+        self,
+        backend: Any = "fast",
+        pooling: str = "align",
+        distance: str | None = None,
+        mapped: bool = False,
+        *,
+        device: str | None = None,
+        trg_lang: str = "",
+        references: Streams | None = None,
+        sources: Texts | None = None,
+    ) -> None:
+        self.pooling = choose("pooling", pooling, ("align", *POOLINGS))
+        self.distance = choose("distance", distance or self._usual_distance, DISTANCES)
+        self.mapped = bool(mapped)
+        super().__init__(backend, device, trg_lang, references, sources)
+        if pooling == "align":
+            self._model = AlignedDistance(self.distance, context_weight(self.backend))
+        else:
+            self._model = PooledDistance(self.distance, pooling)
+
+    def fit(self, judgments: Any, **options: Any) -> Self:
+        """Take the covariance and the scale from these texts and, if `mapped`, learn the map.
+
+        `judgments` are `Scores`, `Rankings` or a list of them; `options` are `train.Options`.
+        """
+        from vecmetric.train import Examples, Options
+
+        settings, examples = Options(**options), Examples(judgments, self)
+        reduced = examples.embed(self._model, self.backend, settings.progress)
+        if self.mapped:
+            from vecmetric.train.fitting import fit
+
+            start = None if settings.restart else self._arrays
+            learned = fit(self._model, start, examples, reduced, settings)
+            self._adopt(self._model.calibrate(learned, reduced))
+        else:
+            self._adopt(self._model.measure(reduced))
+        return self
+
+    @property
+    def _usual_distance(self) -> str:
+        return "cosine" if self.pooling == "align" else "l1"
+
+    def _choices(self) -> dict[str, Any]:
+        return {"pooling": self.pooling, "distance": self.distance, "mapped": self.mapped}
+
+    def _parameters(self) -> store.Arrays:
+        if self._arrays is not None:
+            return self._arrays
+        if self.mapped:
+            raise RuntimeError("mapped=True has no map yet: call fit(judgments), or load a model")
+        if self._direct is None:
+            self._direct = self._model.measure(self._model.reduce(self.backend.background()))
+        return self._direct
+
+    def _variant(self) -> list[str]:
+        labels = [
+            self.pooling != "align" and self.pooling,
+            self.distance != self._usual_distance and self.distance,
+            self.mapped and "mapped",
+            self._digest and self._digest[:6],
+        ]
+        return self._backend_label() + [label for label in labels if label]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_direct"}

@@ -1,0 +1,108 @@
+"""Judgments as arrays: each text once, each pair once, and the rows grouped by reference."""
+
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+from tqdm import tqdm
+
+from vecmetric import inputs
+from vecmetric.backends import Backend, Embedded
+from vecmetric.backends.base import concatenate
+from vecmetric.formulas.model import Model
+from vecmetric.judgments import Scores, judgment_sets
+from vecmetric.metric import Metric
+
+_BLOCK_TEXTS = {True: 512, False: 16384}  # By whether the backend is contextual.
+
+
+class Examples:
+    """The rows of some sets of judgments. Rows with a blank text teach nothing, and are left out.
+
+    Row k, of set `origin[k]`, judges the pair `first[k]`. Where `ranked[k]`, `target[k]` is its
+    label against the pair `second[k]`; otherwise it is a score, and `second[k] == first[k]`.
+    Pair p is the text `pairs[p, 0]` against the reference `pairs[p, 1]`.
+    """
+
+    def __init__(self, judgments: Any, metric: Metric) -> None:
+        sets = judgment_sets(judgments)
+        texts: dict[tuple[str, str], int] = {}
+        pairs: dict[tuple[int, int], int] = {}
+        groups: dict[str, int] = {}
+        rows = []
+        for origin, judged in enumerate(sets):
+            if metric.needs_source and judged.sources is None:
+                raise ValueError("this backend reads the source: the judgments need a src column")
+            if isinstance(judged, Scores):
+                columns = [judged.hypotheses, judged.hypotheses, judged.references]
+            else:
+                columns = [judged.first, judged.second, judged.references]
+            for column in columns:
+                inputs.check_texts(column, "judged texts", metric.max_characters)
+            sources = judged.sources if metric.needs_source else None
+            targets = judged.scores if isinstance(judged, Scores) else judged.labels
+            for row, three in enumerate(zip(*columns, strict=True)):
+                if any(map(inputs.is_blank, three)):
+                    continue
+                source = sources[row] if sources else ""
+                a, b, reference = (
+                    texts.setdefault((normalize("NFC", text), source), len(texts)) for text in three
+                )
+                first, second = (pairs.setdefault((h, reference), len(pairs)) for h in (a, b))
+                group = groups.setdefault(three[2].strip(), len(groups))
+                rows.append((origin, group, first, second, targets[row]))
+        if not rows:
+            raise ValueError("there is no judgment to learn from: every row has a blank text")
+        table = np.array(rows)
+        self.origin, self.group, self.first, self.second = table[:, :4].astype(np.int64).T
+        self.target = table[:, 4]
+        self.sets = len(sets)
+        self.ranked = np.array([not isinstance(judged, Scores) for judged in sets])[self.origin]
+        self.pairs = np.array(list(pairs))
+        self.texts = [text for text, _ in texts]
+        self.sources = [source for _, source in texts] if metric.needs_source else None
+
+    def embed(self, model: Model, backend: Backend, progress: bool) -> Embedded:
+        """Every text, embedded once and reduced as far as `model` can without parameters."""
+        size, parts = _BLOCK_TEXTS[backend.contextual], []
+        bar = tqdm(total=len(self.texts), desc="Embedding", disable=not progress, delay=2)
+        with bar:
+            for start in range(0, len(self.texts), size):
+                block = slice(start, start + size)
+                embedded = backend.embed(self.texts[block], self.sources and self.sources[block])
+                parts.append(model.reduce(embedded))
+                bar.update(len(embedded))
+        return concatenate(parts)
+
+    def split(
+        self, usable: np.ndarray, share: float, rng: np.random.Generator
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """For training and for validation: the rows of each reference whose texts are `usable`."""
+        whole = usable[self.pairs].all(axis=1)
+        rows = np.flatnonzero(whole[self.first] & whole[self.second])
+        if not len(rows):
+            raise ValueError("there is no judgment to learn from: the backend finds no tokens")
+        rows = rows[np.argsort(self.group[rows], kind="stable")]
+        groups = np.split(rows, np.flatnonzero(np.diff(self.group[rows])) + 1)
+        groups = [groups[i] for i in rng.permutation(len(groups))]
+        held = min(int(np.ceil(share * len(groups))), len(groups) - 1)
+        return groups[held:], groups[:held]
+
+    def standardized(self) -> np.ndarray:
+        """`target`, with the scores of each set brought to mean 0 and deviation 1."""
+        target = self.target.copy()
+        for origin in np.unique(self.origin[~self.ranked]):
+            rows = self.origin == origin
+            if np.ptp(target[rows]) == 0:
+                raise ValueError("all the scores of a set are equal: there is nothing to learn")
+            target[rows] = (target[rows] - target[rows].mean()) / target[rows].std()
+        return target
+
+    def row_weights(self, shares: Any) -> np.ndarray:
+        """Weights with mean 1, which give each set its share of the loss."""
+        if shares is None:
+            return np.ones(len(self.origin))
+        if len(shares) != self.sets:
+            raise ValueError(f"there are {len(shares)} weights for {self.sets} sets of judgments")
+        weights = np.asarray(shares, float)[self.origin] / np.bincount(self.origin)[self.origin]
+        return weights / weights.mean()

@@ -1,0 +1,95 @@
+"""The one training loop: Adam, a schedule, and early stopping."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from vecmetric.train.options import Options
+
+Tensors = dict[str, Tensor]
+Loss = Callable[[list[Any], bool], Tensor]
+"""The summed loss of some items, given whether this is training rather than validation."""
+
+
+def leaves(arrays: dict[str, np.ndarray], device: torch.device, fixed: tuple[str, ...]) -> Tensors:
+    """float32 copies, which want gradients unless their names start as one of `fixed`."""
+    return {
+        name: torch.tensor(array, dtype=torch.float32, device=device).requires_grad_(
+            not name.startswith(fixed)
+        )
+        for name, array in arrays.items()
+    }
+
+
+def descend(
+    parameters: Tensors,
+    loss: Loss,
+    training: Sequence[Any],
+    validation: Sequence[Any],
+    options: Options,
+    rng: np.random.Generator,
+    pace: Callable[[str], float] = lambda name: 1.0,
+) -> None:
+    """Lower `loss` over `training`, and leave `parameters` as they were at their best validation.
+
+    `pace` gives each parameter's multiple of the learning rate.
+    """
+    learned = {name: tensor for name, tensor in parameters.items() if tensor.requires_grad}
+    groups = [
+        {"params": [tensor], "pace": pace(name), "weight_decay": options.weight_decay * matrix}
+        for name, tensor in learned.items()
+        for matrix in [tensor.ndim > 1]
+    ]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    starts = range(0, len(training), options.batch_size)
+    steps, halvings, waited = options.epochs * len(starts), 0, 0
+    best_loss, best = math.inf, None
+    with tqdm(total=steps, desc="Training", disable=not options.progress, delay=1) as bar:
+        for epoch in range(options.epochs):
+            order = rng.permutation(len(training))
+            for step, start in enumerate(starts, epoch * len(starts)):
+                rate = options.learning_rate * _schedule(options, step / steps, epoch, halvings)
+                for group in optimizer.param_groups:
+                    group["lr"] = rate * group["pace"]
+                batch = [training[i] for i in order[start : start + options.batch_size]]
+                value = loss(batch, True) / options.batch_size
+                if not value.isfinite():
+                    raise RuntimeError("training diverged: lower the learning rate")
+                optimizer.zero_grad()
+                value.backward()
+                torch.nn.utils.clip_grad_norm_(learned.values(), 1.0)
+                optimizer.step()
+                bar.update()
+            if not validation:
+                continue
+            held_out = _mean_loss(loss, validation, options.batch_size)
+            bar.set_postfix(epoch=epoch + 1, validation_loss=held_out, refresh=False)
+            if held_out < best_loss:
+                best_loss, waited = held_out, 0
+                best = {name: tensor.detach().clone() for name, tensor in learned.items()}
+            else:
+                halvings, waited = halvings + 1, waited + 1
+                if waited == options.patience:
+                    break
+    for name, tensor in (best or {}).items():
+        learned[name].data = tensor
+
+
+def _schedule(options: Options, done: float, epoch: int, halvings: int) -> float:
+    return {
+        "constant": 1.0,
+        "step": 0.5 ** (epoch // 5),
+        "plateau": 0.5**halvings,
+        "linear": min(0.05 + done / 0.05, 1 - done),
+    }[options.schedule]
+
+
+@torch.no_grad()
+def _mean_loss(loss: Loss, items: Sequence[Any], size: int) -> float:
+    batches = (list(items[start : start + size]) for start in range(0, len(items), size))
+    return sum(float(loss(batch, False)) for batch in batches) / len(items)
