@@ -2,17 +2,15 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from vecmetric import inputs, ranks
-from vecmetric.backends import Backend
-from vecmetric.kernels.characters import WORDS
-from vecmetric.kernels.tokens import tokenize
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.metrics import make_metric
+from vecmetric.metrics.words import split_words
 from vecmetric.significance import distinct_names
 
 Metrics = Metric | str | Sequence[Metric | str]
@@ -113,22 +111,14 @@ def configuration(metric: Metric) -> str:
 
 
 def release(metric: Metric) -> None:
-    """Give back the GPU memory of the backends that `metric` uses, directly or through others."""
-    for part in _parts(metric):
-        if isinstance(part, Backend):
-            part.release()
-        elif isinstance(part, Metric):
-            release(part)
-
-
-def _parts(metric: Metric) -> Iterator[Any]:
-    for value in vars(metric).values():
-        yield from value if isinstance(value, list | tuple) else [value]
+    """Give back the GPU memory of a metric that can hold any."""
+    if hasattr(metric, "release"):
+        metric.release()
 
 
 def _lengths(texts: Sequence[str | None]) -> np.ndarray:
     """Words and signs in each text. In unspaced scripts each character counts as a word."""
-    return np.diff(tokenize([text or "" for text in texts], WORDS[True]).offsets)
+    return np.diff(split_words([t or "" for t in texts], lowercase=True, punctuation=True).offsets)
 
 
 def _length_rows(hypotheses: np.ndarray, references: np.ndarray) -> np.ndarray:
