@@ -74,6 +74,11 @@ class MeanMetric(Metric):
         return self.statistics([hypothesis], streams)[0].tolist()
 
 
+def changed(options: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
+    """Labels for `_variant`. An option that `defaults` lacks has the default `None`."""
+    return [f"{key}={value}" for key, value in options.items() if value != defaults.get(key)]
+
+
 def mean_rows(scores: np.ndarray, *more: np.ndarray) -> np.ndarray:
     """Rows `[score, 1, *more]` for `MeanMetric`."""
     rows = np.ones((len(scores), 2 + len(more)))

@@ -4,6 +4,7 @@ import string
 import sys
 import unicodedata
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
@@ -66,7 +67,7 @@ def _zh(character: str) -> int:
     return ALONE if kind == LETTER and TokenizerZh._is_chinese_char(character) else kind
 
 
-def _word(character: str) -> int:
+def _word(punctuation: bool, character: str) -> int:
     category = unicodedata.category(character)
     if character.isspace() or character == "\N{ZERO WIDTH SPACE}" or category == "Cc":
         return SPACE
@@ -75,6 +76,8 @@ def _word(character: str) -> int:
         return IGNORED
     if category[0] == "M":
         return MARK
+    if not punctuation and category.startswith(("P", "Sc", "Sk", "Sm")):
+        return SPACE
     return LETTER if category[0] in "LN" and not name.startswith(_UNSPACED) else ALONE
 
 
@@ -94,5 +97,9 @@ BLEU_TOKENS = {
     "zh": Alphabet(_zh, padded=False),
     "char": Alphabet(lambda c: SPACE if c.isspace() else ALONE),
 }
-WORDS = {True: Alphabet(_word, _lower), False: Alphabet(_word)}
-"""Words, and single signs and characters of unspaced scripts; keyed by whether to lower-case."""
+
+
+@cache
+def words(lowercase: bool, punctuation: bool) -> Alphabet:
+    """Runs of letters and digits, single signs, and single characters of unspaced scripts."""
+    return Alphabet(partial(_word, punctuation), _lower if lowercase else str)

@@ -139,6 +139,25 @@ def _note_matched(numbers: Any, unmatched: Any, matched: Any) -> None:
         matched[numbers[p]] += 1
 
 
+@subroutine
+def finish_bleu(row: Any, length: int, reference_length: int) -> None:
+    """Puts the lengths before a row's matches, and the n-gram totals after them."""
+    order = len(row) // 2 - 1
+    row[0], row[1] = length, reference_length
+    for shorter in range(order):
+        row[2 + order + shorter] = max(length - shorter, 0)
+
+
+@subroutine
+def finish_chrf(row: Any, length: int, reference_length: int) -> None:
+    """Turns matches at the end of a row into `hypothesis, reference, matches` for each order."""
+    order = len(row) // 3
+    for shorter in range(order):
+        matches, in_reference = row[2 * order + shorter], max(reference_length - shorter, 0)
+        row[3 * shorter] = max(length - shorter, 0) if in_reference else 0
+        row[3 * shorter + 1], row[3 * shorter + 2] = in_reference, matches
+
+
 @borrowing_kernel
 def _bleu_rows(hyp: Tokens, ref: Tokens, left: Any, right: Any, rows: Any, room: Any) -> int:
     needed = 0
@@ -158,9 +177,7 @@ def _bleu_rows(hyp: Tokens, ref: Tokens, left: Any, right: Any, rows: Any, room:
             m = cuts[r + 1] - cuts[r]
             if abs(m - n) < abs(closest - n) + (m < closest):
                 closest = m
-        row[0], row[1] = n, closest
-        for shorter in range(order):
-            row[2 + order + shorter] = max(n - shorter, 0)
+        finish_bleu(row, n, closest)
     return 0
 
 
@@ -192,8 +209,5 @@ def _chrf_rows(
         # The row lends its own cells to the bounds and the matches.
         row[0], row[1] = 0, len(other)
         _count_matches(text, other, row[:2], row[2 * order :], rest)
-        for shorter in range(order):
-            matches, in_other = row[2 * order + shorter], max(len(other) - shorter, 0)
-            row[3 * shorter] = max(len(text) - shorter, 0) if in_other else 0
-            row[3 * shorter + 1], row[3 * shorter + 2] = in_other, matches
+        finish_chrf(row, len(text), len(other))
     return 0

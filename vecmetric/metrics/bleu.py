@@ -11,7 +11,7 @@ from sacrebleu import metrics
 from vecmetric import kernels
 from vecmetric.inputs import References
 from vecmetric.languages import base_language
-from vecmetric.mean_metric import MeanMetric, mean_rows
+from vecmetric.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.metric import Streams, Texts
 from vecmetric.metrics.exact import ExactMetric, check_order
 
@@ -107,6 +107,10 @@ class BLEU(ExactMetric, metrics.BLEU):
         left = np.arange(len(spans))
         return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
 
+    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        grid = kernels.grids.Grid(prepared, self.max_ngram_order, words=True, bleu=True)
+        return kernels.grids.grid_scores([grid], self.score_rows, left, right)
+
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         method, value = self.smooth_method, self.smooth_value
         value = float(self.SMOOTH_DEFAULTS[method] or 0 if value is None else value)
@@ -146,8 +150,7 @@ class SentenceBLEU(MeanMetric):
         return {**options, "order": None if order == 4 else order}
 
     def _variant(self) -> list[str]:
-        defaults = {"case": "mixed", "tok": "13a", "smooth": "exp", "order": None}
-        return [str(value) for key, value in self._options().items() if value != defaults[key]]
+        return changed(self._options(), {"case": "mixed", "tok": "13a", "smooth": "exp"})
 
     def _prepare(self, texts: list[str], sources: Texts | None) -> Any:
         return self._bleu._prepare(texts, None)
@@ -159,6 +162,9 @@ class SentenceBLEU(MeanMetric):
 
     def _segment_rows(self, hypotheses: Any, references: Any, offsets: np.ndarray) -> np.ndarray:
         return self._mean_rows(self._bleu._segment_rows(hypotheses, references, offsets))
+
+    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.minimum(self._bleu._grid_scores(prepared, left, right), 100)
 
     def _mean_rows(self, rows: np.ndarray) -> np.ndarray:
         return mean_rows(np.minimum(self._bleu.score_rows(rows), 100))

@@ -57,5 +57,13 @@ class CHRF(ExactMetric, metrics.CHRF):
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
+    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        grids = [
+            kernels.grids.Grid(prepared[k], order, words=bool(k))
+            for k, order in enumerate((self.char_order, self.word_order))
+            if order
+        ]
+        return kernels.grids.grid_scores(grids, self.score_rows, left, right)
+
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         return self._run_formula(rows, "chrf", float(self.beta**2), bool(self.eps_smoothing))

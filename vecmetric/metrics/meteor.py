@@ -7,10 +7,10 @@ import Stemmer
 
 from vecmetric import kernels
 from vecmetric.languages import base_language
-from vecmetric.mean_metric import MeanMetric, mean_rows
+from vecmetric.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.metric import Streams
 from vecmetric.metrics.synonyms import Synonyms, choose_synonyms
-from vecmetric.metrics.words import check_number, f_score, split_words
+from vecmetric.metrics.words import check_number, f_score, split_words, word_options
 
 _DEFAULTS = {"alpha": 0.9, "beta": 3.0, "gamma": 0.5}
 
@@ -37,6 +37,7 @@ class METEOR(MeanMetric):
         gamma: float = _DEFAULTS["gamma"],
         *,
         lowercase: bool = True,
+        punctuation: bool = True,
         stem: bool = True,
         synonyms: Any = None,
         threshold: float = 0.7,
@@ -47,7 +48,7 @@ class METEOR(MeanMetric):
         self.beta = check_number("beta", beta, 0, 1e6)
         self.gamma = check_number("gamma", gamma, 0, 1)
         self.threshold = check_number("threshold", threshold, 0.01, 1)
-        self.lowercase = bool(lowercase)
+        self.lowercase, self.punctuation = bool(lowercase), bool(punctuation)
         language = base_language(trg_lang) or "en"
         self._stemmer = _snowball_language(language) if stem else None
         self._synonyms: Synonyms = choose_synonyms(synonyms, language)
@@ -55,7 +56,7 @@ class METEOR(MeanMetric):
 
     def _options(self) -> dict[str, Any]:
         return {
-            "case": "lc" if self.lowercase else "mixed",
+            **word_options(self.lowercase, self.punctuation),
             "stem": self._stemmer or "none",
             "snowball": self._stemmer and Stemmer.version(),
             **self._synonyms.signature(self.threshold),
@@ -63,18 +64,11 @@ class METEOR(MeanMetric):
         }
 
     def _variant(self) -> list[str]:
-        options, defaults = (
-            self._options(),
-            {"case": "lc", "stem": "en", "syn": "none", **_DEFAULTS},
-        )
-        return [
-            f"{key}={value}"
-            for key, value in options.items()
-            if value != defaults.get(key) and key != "snowball"
-        ]
+        defaults = {"case": "lc", "punct": "yes", "stem": "en", "syn": "none", **_DEFAULTS}
+        return changed({**self._options(), "snowball": None}, defaults)
 
     def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
-        tokens = split_words(texts, self.lowercase)
+        tokens = split_words(texts, self.lowercase, self.punctuation)
         firsts = kernels.tokens.first_occurrences(tokens)
         is_first = firsts == np.arange(len(firsts))
         ids, words = (np.cumsum(is_first) - 1)[firsts], tokens.strings(np.flatnonzero(is_first))

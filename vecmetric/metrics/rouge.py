@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from vecmetric import kernels
-from vecmetric.mean_metric import MeanMetric, mean_rows
+from vecmetric.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.metric import Streams
-from vecmetric.metrics.words import check_number, f_score, split_words
+from vecmetric.metrics.words import check_number, f_score, split_words, word_options
 
 
 class ROUGEL(MeanMetric):
     """The F-score of the longest common subsequence of words (Lin, 2004), from 0 to 100.
 
-    Recall counts `beta` times as much as precision. `trg_lang` is accepted, as by every metric,
-    and changes nothing.
+    Recall counts `beta` times as much as precision. With `punctuation`, each sign is a word.
+    `trg_lang` is accepted, as by every metric, and changes nothing.
     """
 
     key = "rougel"
@@ -25,23 +25,24 @@ class ROUGEL(MeanMetric):
     def __init__(
         self,
         beta: float = 1.0,
-        lowercase: bool = True,
         *,
+        lowercase: bool = True,
+        punctuation: bool = False,
         trg_lang: str = "",
         references: Streams | None = None,
     ) -> None:
         self.beta = check_number("beta", beta, 0, 1e6)
-        self.lowercase = bool(lowercase)
+        self.lowercase, self.punctuation = bool(lowercase), bool(punctuation)
         super().__init__(trg_lang, references)
 
     def _options(self) -> dict[str, Any]:
-        return {"case": "lc" if self.lowercase else "mixed", "beta": self.beta}
+        return {**word_options(self.lowercase, self.punctuation), "beta": self.beta}
 
     def _variant(self) -> list[str]:
-        return ["mixed"] * (not self.lowercase) + [f"beta={self.beta}"] * (self.beta != 1)
+        return changed(self._options(), {"case": "lc", "punct": "no", "beta": 1})
 
     def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
-        return split_words(texts, self.lowercase)
+        return split_words(texts, self.lowercase, self.punctuation)
 
     def _pair_rows(
         self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray

@@ -7,16 +7,34 @@ from unicodedata import normalize
 import numpy as np
 
 from vecmetric import kernels
+from vecmetric.inputs import is_blank
 
 _composed = partial(normalize, "NFC")
+_PRIVATE_USE = 0x100000
+"""From here on, each character is a token that is always kept, and can stand in for a sign."""
 
 
-def split_words(texts: list[str], lowercase: bool) -> Any:
+def split_words(texts: list[str], lowercase: bool, punctuation: bool) -> Any:
     """`Tokens`: runs of letters and digits; single signs; single characters of unspaced scripts.
 
     Texts are first brought into NFC, and combining marks stay with the character that bears them.
+    Without `punctuation`, only a text that has nothing else keeps its punctuation.
     """
-    return kernels.tokens.tokenize(list(map(_composed, texts)), kernels.characters.WORDS[lowercase])
+    alphabet, texts = kernels.characters.words(lowercase, punctuation), list(map(_composed, texts))
+    tokens = kernels.tokens.tokenize(texts, alphabet)
+    wordless = (tokens.offsets[1:] == tokens.offsets[:-1]).nonzero()[0]
+    if signs := [i for i in wordless.tolist() if not is_blank(texts[i])]:
+        for i in signs:
+            texts[i] = "".join(
+                chr(_PRIVATE_USE + ord(c) % 0xFFFE) for c in "".join(texts[i].split())
+            )
+        tokens = kernels.tokens.tokenize(texts, alphabet)
+    return tokens
+
+
+def word_options(lowercase: bool, punctuation: bool) -> dict[str, str]:
+    """How signatures show the options of `split_words`."""
+    return {"case": "lc" if lowercase else "mixed", "punct": "yes" if punctuation else "no"}
 
 
 def check_number(name: str, value: Any, least: float, most: float) -> float:
