@@ -46,7 +46,7 @@ def alone(title: str, *arguments: object, rounds: int = 3) -> Row:
 
 
 def write_corpus(scratch: Path, reference: Path, systems: list[Path], count: int) -> list[object]:
-    """Arguments for `count` segments. Past the test set's end, a number keeps each text distinct."""
+    """Arguments for `count` segments. Past the test set's end, a number keeps texts distinct."""
     references = read_segments(reference)
     hypotheses = [text for system in systems for text in read_segments(system)]
     for name, texts in [("ref", references), ("hyp", hypotheses)]:

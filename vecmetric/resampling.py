@@ -1,5 +1,7 @@
 """Random sums of statistics rows, from the same draws as sacreBLEU's, in bounded memory."""
 
+from __future__ import annotations  # Naming np.random would import it.
+
 import os
 from collections.abc import Iterator
 

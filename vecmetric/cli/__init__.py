@@ -53,6 +53,8 @@ def _set_up_process() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     # Start-up makes objects that all stay: collecting every 700 of them finds nothing.
     gc.set_threshold(500_000)
+    # By default idle BLAS threads spin for some 50 ms, on cores that the kernels want.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     warnings.formatwarning = lambda message, *_, **__: f"vecmetric: warning: {message}\n"

@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from vecmetric.blocks import Block, Row, aligned, check_counts, cut_blocks, make_block, text_size
+from vecmetric.blocks import (
+    Block,
+    Row,
+    aligned,
+    batches,
+    check_counts,
+    cut_blocks,
+    make_block,
+    text_size,
+)
 from vecmetric.cli import datasets, files
 from vecmetric.cli.options import at_least
 from vecmetric.segments import STDIN, file_name, iter_lines
@@ -105,15 +114,12 @@ class Corpus:
         """Every segment, in memory."""
         return self._block(list(self._rows))
 
-    def is_within(self, size: int) -> bool:
-        """Whether the corpus has at most `size` characters. This does not use it up."""
-        seen = []
-        for row in self._rows:
-            seen.append(row)
-            if (size := size - text_size(row)) < 0:
-                break
+    def peek(self, size: int) -> Block | None:
+        """The whole corpus if it fits one block of `size`. This does not use it up."""
+        seen = next(batches(self._rows, size, text_size))
+        seen += (more := list(islice(self._rows, 1)))
         self._rows = chain(seen, self._rows)
-        return size >= 0
+        return None if more else self._block(seen)
 
     def _block(self, rows: Sequence[Row]) -> Block:
         return make_block(rows, len(self.names), self._references)

@@ -4,20 +4,16 @@ import argparse
 import logging
 import os
 import sys
-from typing import Any
 
-from sacrebleu.metrics import METRICS as SACREBLEU_METRICS
 from sacrebleu.utils import Color
 
 from vecmetric.cli import SUBCOMMANDS, datasets, files, options, printing, silence_notes
 from vecmetric.cli.corpus import Corpus, add_input_options
-from vecmetric.languages import base_language, target_language
+from vecmetric.cli.small_job import score_if_small
 from vecmetric.segments import STDIN
 from vecmetric.version import __version__
 
 _FORMATS = ("json", "text", "latex")
-# The characters that sacreBLEU's own classes score in the time that NumPy takes to import.
-_SMALL_JOB = {"bleu": 200_000, "chrf": 100_000, "ter": 10_000}
 
 logger = logging.getLogger(__name__)
 
@@ -42,40 +38,13 @@ def _score(args: argparse.Namespace) -> None:
     if args.test_set and args.bleu_tokenize == "none":
         logger.warning("with -tok none, BLEU cannot be compared with published figures")
 
-    keys = options.metric_keys(args)
-    plain = not (paired or args.confidence or args.model or args.scheduler)
-    if plain and _is_small(keys, corpus):
-        metrics = [_sacrebleu_metric(args, key) for key in keys]
-        _score_small(args, corpus, keys, metrics)
-    else:
+    if not (metrics := score_if_small(args, corpus)):
         from vecmetric.cli.modes import score_blocks
 
         metrics = options.build_metrics(args, sentence_level=args.sentence_level)
         score_blocks(args, corpus, metrics)
     if args.detail and len(corpus.names) == 1 and not args.sentence_level:
         printing.print_detail(args, corpus.unfiltered, metrics)
-
-
-def _is_small(keys: list[str], corpus: Corpus) -> bool:
-    return set(keys) <= set(_SMALL_JOB) and corpus.is_within(min(map(_SMALL_JOB.__getitem__, keys)))
-
-
-def _sacrebleu_metric(args: argparse.Namespace, key: str) -> Any:
-    settings = options.metric_options(args, key, args.sentence_level)
-    if key == "bleu":
-        settings["trg_lang"] = base_language(target_language(args.langpair))
-    return SACREBLEU_METRICS[key.upper()](**settings)
-
-
-def _score_small(args: argparse.Namespace, corpus: Corpus, keys: list[str], metrics: list) -> None:
-    _, systems, references, _ = corpus.whole()
-    if args.sentence_level:
-        segments = zip(systems[0], *references, strict=True)
-        scores = [metrics[0].sentence_score(text, others) for text, *others in segments]
-        printing.print_sentences(args, metrics[0], scores)
-    else:
-        columns = [[m.corpus_score(system, references) for system in systems] for m in metrics]
-        printing.print_scores(args, corpus.names, zip(keys, metrics, columns, strict=True))
 
 
 def _check_mode(args: argparse.Namespace, systems: int, paired: bool) -> None:

@@ -1,0 +1,56 @@
+"""Scores a short corpus with sacreBLEU's own classes, which finish before NumPy would be ready."""
+
+import argparse
+from typing import Any
+
+from sacrebleu.metrics import METRICS
+
+from vecmetric.blocks import Block
+from vecmetric.cli import options, printing
+from vecmetric.cli.corpus import Corpus
+from vecmetric.kernels import startup
+from vecmetric.languages import base_language, target_language
+from vecmetric.python_cost import counting_seconds
+
+# No larger corpus is small under any metric.
+_MOST_CHARACTERS = 1 << 20
+
+
+def score_if_small(args: argparse.Namespace, corpus: Corpus) -> list[Any]:
+    """Score and print, and return the metrics used; or return none and leave the corpus unread."""
+    keys = options.metric_keys(args)
+    needs_ours = args.paired_bs or args.paired_ar or args.confidence or args.model or args.scheduler
+    if needs_ours or not all(key.upper() in METRICS for key in keys):
+        return []
+    if (block := corpus.peek(_MOST_CHARACTERS)) is None:
+        return []
+    metrics = {key: _sacrebleu_metric(args, key) for key in keys}
+    sides = block.systems + block.references
+    seconds = sum(counting_seconds(*item, texts) for item in metrics.items() for texts in sides)
+    if startup.worth_starting(seconds):
+        return []
+    _score(args, corpus.names, block, metrics)
+    return list(metrics.values())
+
+
+def _sacrebleu_metric(args: argparse.Namespace, key: str) -> Any:
+    settings = options.metric_options(args, key, args.sentence_level)
+    if key == "bleu":
+        settings["trg_lang"] = base_language(target_language(args.langpair))
+    return METRICS[key.upper()](**settings)
+
+
+def _score(
+    args: argparse.Namespace, names: list[str], block: Block, metrics: dict[str, Any]
+) -> None:
+    if args.sentence_level:
+        (metric,) = metrics.values()
+        segments = zip(*block.systems, *block.references, strict=True)
+        scores = [metric.sentence_score(text, references) for text, *references in segments]
+        printing.print_sentences(args, metric, scores)
+        return
+    columns = []
+    for key, metric in metrics.items():
+        metric._ref_cache = metric._cache_references(block.references)
+        columns.append((key, metric, [metric.corpus_score(texts, None) for texts in block.systems]))
+    printing.print_scores(args, names, columns)
