@@ -1,0 +1,1 @@
+"""Adapters for training frameworks, one module each. They take references per segment."""
