@@ -95,6 +95,7 @@ def meteor(corpus: Corpus) -> Calls:
     # NLTK is given its tokens for free.
     sides = corpus.references, corpus.hypotheses
     pairs = list(zip(*(split_words(side, True, True).lists() for side in sides), strict=True))
+    # Both stem as English, their default, in every language.
     score = partial(single_meteor_score, stemmer=PorterStemmer(), wordnet=NoSynonyms())
     return corpus.scorer(vecmetric.METEOR()), lambda: [score(*pair) for pair in pairs]
 

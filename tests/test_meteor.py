@@ -3,16 +3,16 @@
 import pickle
 import random
 import zipfile
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
+import Stemmer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vecmetric import METEOR
 from vecmetric.backends import Backend, Embedded
-from vecmetric.kernels.matching import match_counts
 from vecmetric.metrics.wordnet import find_wordnet
 
 # Not transitive: b shares a synset with a and with c.
@@ -42,7 +42,7 @@ def meteor(hypothesis, reference, **options):
 
 def counts(metric, hypothesis, reference):
     prepared = metric._prepare([" ".join(hypothesis), " ".join(reference)], None)
-    return tuple(match_counts(prepared, prepared, np.array([0]), np.array([1]), 1.0)[0])
+    return tuple(metric._match_counts(prepared, prepared, [0], [1])[0])
 
 
 def chunks(links):
@@ -102,6 +102,15 @@ def test_formula():
     assert meteor("the cat sat", "the cat sat on the mat") == pytest.approx(51.7, abs=0.05)
     expected = 100 * 0.5 / (0.5 * 1 + 0.5 * 0.5) * (1 - 0.2 * (2 / 2) ** 1)
     assert meteor("b a", "a b c d", alpha=0.5, beta=1, gamma=0.2) == pytest.approx(expected)
+
+
+def test_every_english_word_matches_those_with_its_stem():
+    """Words that open differently are never stemmed, which must lose no match."""
+    starts = ["".join(letters) for n in (1, 2, 3) for letters in product("adeiklnosuyY", repeat=n)]
+    endings = ["", "s", "ed", "ing", "ings", "edly", "ies", "ied", "ying", "ly", "e", "eed", "ness"]
+    words, stem, first = [a + b for a in starts for b in endings], Stemmer.Stemmer("en"), {}
+    partners = list(map(first.setdefault, stem.stemWords(words), words))
+    assert (METEOR(lowercase=False).segment_scores(words, [partners]) == 50).all()
 
 
 def test_stemming_follows_the_language():

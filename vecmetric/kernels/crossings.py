@@ -17,16 +17,17 @@ BATCH = 64
 """After this many decisions, the search commits to its best alignment so far."""
 NONE = -2
 """A position that is next to no other: no partner, or no link."""
+NO_LINK = 1 << 48
+"""The cost of leaving a word without a partner."""
 
 _RECALLED = 16
 _CROSSING = 1 << 20
-_NO_LINK = 1 << 48
 _NEVER = 1 << 62
 
 # Decision d has the options `first` to `end`. Those for one word form a chain, whose links
 # keep their order; `previous` and `following` are its neighbours there, or -1.
 _DECISION = np.dtype([(name, np.int32) for name in ("first", "end", "previous", "following")])
-_OPTION = np.dtype([("i", np.int32), ("j", np.int32), ("cost", np.int64), ("next", np.int64)])
+_OPTION = np.dtype([("i", np.int32), ("j", np.int32), ("cost", np.int64)])
 _CANDIDATE = np.dtype([("cost", np.int64), ("parent", np.int32), ("option", np.int32)])
 
 
@@ -37,7 +38,10 @@ class Search(NamedTuple):
     """`(2, length + 2)`: each token's partner on the other side, or `NONE`."""
     linked_before: np.ndarray
     """`(2, length + 2)`: how many tokens before each had partners when the search began."""
-    counters: np.ndarray
+    counts: np.ndarray
+    heads: np.ndarray
+    tails: np.ndarray
+    """With `counts` and `heads`: each side's occurrences of each word, as linked lists."""
     decisions: np.ndarray
     options: np.ndarray
     chosen: np.ndarray
@@ -49,11 +53,13 @@ class Search(NamedTuple):
 
     @classmethod
     def for_length(cls, length: int) -> "Search":
-        partners, linked_before, counters, chosen = np.empty((4, 2, length + 2), np.int32)
+        partners, linked_before, counts, heads, tails, chosen = np.empty((6, 2, length + 2), "i4")
         return cls(
             partners,
             linked_before,
-            counters,
+            counts,
+            heads,
+            tails,
             np.empty(length, _DECISION),
             np.empty(length * (min(length, MOST_OPTIONS) + 1), _OPTION),
             chosen,
@@ -74,31 +80,23 @@ def count_links(search: Search, n: int, m: int) -> None:
 
 
 @subroutine
-def _price_options(search: Search, count: int, n: int, m: int) -> None:
-    """Sets each option's cost against the links that stand, by a sweep with a Fenwick tree."""
-    partners, options = search.partners[0], search.options
-    heads, tree = search.counters[0], search.counters[1]
-    for p in range(max(n, m) + 1):
-        heads[p], tree[p] = -1, 0
-    for o in range(count):
-        options[o].cost = _NO_LINK
-        if options[o].i != NONE:
-            options[o].next, heads[options[o].i] = heads[options[o].i], o
-    for i in range(n):
-        o = heads[i]
-        while o >= 0:
-            j = node = np.int64(options[o].j)
-            crossed = search.linked_before[0, i] + search.linked_before[1, j]
-            while node:
-                crossed -= 2 * tree[node]
-                node &= node - 1
-            joined = (i > 0 and partners[i - 1] == j - 1) + (partners[i + 1] == j + 1)
-            options[o].cost = crossed * _CROSSING - joined
-            o = options[o].next
-        node = partners[i] + 1
-        while 0 < node <= m:
-            tree[node] += 1
-            node += node & -node
+def add_option(search: Search, o: int, side: int, p: int, q: int, first: bool) -> None:
+    """Makes option o the link of word p on `side` with word q, priced against the links that stand.
+
+    Its crossings follow from those of the option before it, unless it is its decision's `first`.
+    """
+    option, partners = search.options[o], search.partners
+    start, crossed = 0, np.int64(search.linked_before[side, p])
+    if not first:
+        before = search.options[o - 1]
+        start, crossed = before.i if side else before.j, (before.cost + 2) // _CROSSING
+    passed, change = partners[1 - side, min(start, q) : max(start, q)], 0
+    for k in range(len(passed)):
+        change += 2 * (passed[k] > p) - (passed[k] != NONE)
+    crossed += change if start < q else -change
+    joined = (partners[side, max(p - 1, 0)] == q - 1) + (partners[side, p + 1] == q + 1)
+    option.i, option.j = (q, p) if side else (p, q)
+    option.cost = crossed * _CROSSING - joined
 
 
 @subroutine
@@ -185,11 +183,8 @@ def _search_batch(search: Search, start: int, stop: int, width: int, limit: int)
 
 
 @subroutine
-def decide(search: Search, count: int, alignments: float, n: int, m: int) -> None:
+def decide(search: Search, count: int, alignments: float) -> None:
     """Makes the first `count` decisions, which allow this many alignments, in `partners`."""
-    if count == 0:
-        return
-    _price_options(search, np.int64(search.decisions[count - 1].end), n, m)
     _look_ahead(search, count)
     for start in range(0, count, BATCH):
         stop, limit = min(start + BATCH, count), np.int64(_NEVER // 2)

@@ -1,55 +1,96 @@
 """METEOR's alignment: equal words, then equal stems, then synonyms, each among the words left."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecmetric.kernels.crossings import MOST_OPTIONS, NONE, Search, count_links, decide
-from vecmetric.kernels.jit import kernel, subroutine
+from vecmetric.kernels.crossings import (
+    MOST_OPTIONS,
+    NO_LINK,
+    NONE,
+    Search,
+    add_option,
+    count_links,
+    decide,
+)
+from vecmetric.kernels.jit import borrowing_kernel, kernel, subroutine
 from vecmetric.kernels.threads import map_slices
-from vecmetric.kernels.tokens import ABSENT, Tokens, number_pair
+from vecmetric.kernels.tokens import ABSENT, Tokens, copy_token, number_pair, vocabulary
 
 SYNONYM_REACH = 256
 """A word is compared with this many of the unmatched reference words, the nearest ones."""
-_SLICE_TOKENS = 1 << 13
+_OPENINGS = 1 << 11
+_SLICE_TOKENS = 1 << 15
 
 
-class Words(NamedTuple):
-    """Texts as METEOR sees them. Token t is the distinct word `w = ids[t]`.
+class Lexicon(NamedTuple):
+    """What the later stages know of some distinct words. A stage not in use has empty arrays.
 
-    Its senses, sorted, are `senses[sense_offsets[w]:sense_offsets[w + 1]]`. `vectors[w]` has unit
-    length, or is zero. A stage that is not in use has no senses, or vectors with no columns.
+    Word w has the stem number `stems[w]`, below the number of words; the sorted senses
+    `senses[sense_offsets[w]:sense_offsets[w + 1]]`; and `vectors[w]`, of length 1 or 0.
     """
 
-    tokens: Tokens
-    stems: Tokens
-    ids: np.ndarray
+    stems: np.ndarray
     senses: np.ndarray
     sense_offsets: np.ndarray
     vectors: np.ndarray
+    threshold: float
+    """The least cosine between synonyms."""
 
-    @property
-    def nbytes(self) -> int:
-        return sum(part.nbytes for part in self)
+
+class _Pairs(NamedTuple):
+    """Pairs between two stages. Pair k has `partners[starts[k]:starts[k + 1]]`: both sides'."""
+
+    starts: np.ndarray
+    lengths: np.ndarray
+    """The hypothesis's share of those."""
+    partners: np.ndarray
+    unmatched: Tokens
+    """Texts 2k and 2k + 1: the words of pair k that a later stage could match."""
+    places: np.ndarray
+    """Where each of those stands in its text."""
+    counts: np.ndarray
 
 
 def match_counts(
-    hypotheses: Words, references: Words, left: np.ndarray, right: np.ndarray, threshold: float
+    hypotheses: Tokens,
+    references: Tokens,
+    left: np.ndarray,
+    right: np.ndarray,
+    look_up: Callable[[list[str]], Lexicon],
+    english_stems_only: bool,
 ) -> np.ndarray:
-    """`(pairs, 2)`: matches and chunks. Vectors with a cosine of `threshold` or more match."""
+    """`(pairs, 2)`: matches and chunks. Only words that match no equal word are looked up.
+
+    With `english_stems_only`, a word is not looked up either if none on the other side opens alike.
+    """
     left, right = np.ascontiguousarray(left, np.int64), np.ascontiguousarray(right, np.int64)
-    lengths = np.maximum(hypotheses.tokens.lengths(left), references.tokens.lengths(right))
     counts = np.empty((len(left), 2), np.int64)
+    sides = hypotheses, references
+    lengths = hypotheses.lengths(left)
+    both = lengths + references.lengths(right)
+    widths = hypotheses.widths(left) + references.widths(right)
 
     def work(start: int, stop: int) -> None:
-        part = slice(start, stop)
-        longest = int(lengths[part].max(initial=0))
-        scratch = Search.for_length(longest), np.empty(12 * longest + 16, np.uint32)
-        _match_counts(
-            hypotheses, references, left[part], right[part], threshold, counts[part], *scratch
+        part, starts = slice(start, stop), np.zeros(stop - start + 1, np.int64)
+        np.cumsum(both[part], out=starts[1:])
+        longest, size = int(both[part].max(initial=0)), int(starts[-1])
+        bounds, hashes, places = np.empty((3, size + 1), np.uint32)
+        offsets = np.zeros(2 * (stop - start) + 1, np.int64)
+        openings = np.zeros((2, _OPENINGS if english_stems_only else 1), np.int32)
+        unmatched = Tokens(np.empty(widths[part].sum(), np.uint32), bounds, hashes, offsets)
+        pairs = _Pairs(
+            starts, lengths[part], np.empty(size, np.int32), unmatched, places, counts[part]
         )
+        scratch = Search.for_length(longest), np.empty(10 * longest + 16, np.uint32)
+        _match_equals(*sides, left[part], right[part], pairs, openings, *scratch)
+        if unmatched.offsets[-1]:
+            words, ids = vocabulary(unmatched)
+            numbers = np.full(len(words), ABSENT, np.uint32)
+            _match_related(pairs, ids, look_up(words), numbers, *scratch)
 
-    map_slices(work, len(left), _SLICE_TOKENS * len(left) // (int(lengths.sum()) + 1) + 1)
+    map_slices(work, len(left), _SLICE_TOKENS * len(left) // (int(both.sum()) + 1) + 1)
     return counts
 
 
@@ -57,87 +98,95 @@ def match_counts(
 def _is_earlier(search: Search, i: int, j: int, n: int, m: int) -> bool:
     """Whether hypothesis word i comes before reference word j, going by the links that stand."""
     lead = search.linked_before[0, i] - search.linked_before[1, j]
-    return lead < 0 or (lead == 0 and (2 * i + 1) * m <= (2 * j + 1) * n)
+    return (lead < 0) | ((lead == 0) & ((2 * i + 1) * m <= (2 * j + 1) * n))
 
 
 @subroutine
-def _group(numbers: Any, partners: Any, starts: Any, places: Any) -> None:
-    """Counting sort: the unmatched tokens of number w are `places[starts[w]:starts[w + 1]]`."""
-    for w in range(len(starts)):
-        starts[w] = 0
-    for p in range(len(numbers)):
-        if partners[p] == NONE and numbers[p] != ABSENT:
-            starts[numbers[p]] += 1
-    for w in range(1, len(starts)):
-        starts[w] += starts[w - 1]
-    for p in range(len(numbers) - 1, -1, -1):
-        if partners[p] == NONE and numbers[p] != ABSENT:
-            starts[numbers[p]] -= 1
-            places[starts[numbers[p]]] = p
+def _link_equals(search: Search, numbers: Any, room: Any) -> None:
+    """Links tokens of equal number. `numbers` has both sides': below the first's length, or `ABSENT`.
 
-
-@subroutine
-def _list_equals(search: Search, numbers: Any, room: Any) -> tuple[int, float]:
-    """Links the words that both sides have equally often, and lists decisions for the others.
-
-    Equal words never cross each other in a best alignment. So each occurrence on the side that has
-    fewer chooses a partner, later than the last one's. Returns what `decide` needs.
+    Equal words never cross each other in a best alignment. So words that both sides have equally
+    often are linked in order, and the others are left to `_list_equals`.
     """
     n, m, partners = len(numbers[0]), len(numbers[1]), search.partners
-    starts, room = (room[: n + 1], room[n + 1 : 2 * n + 2]), room[2 * n + 2 :]
-    places, room = (room[:n], room[n : n + m]), room[n + m :]
-    seen, latest, skipped = search.counters, room[:n], room[n : 2 * n]
+    # Each side's occurrences of a number, as a linked list; `n` stands for no number.
+    counts, heads, tails = search.counts, search.heads, search.tails
+    for w in range(n + 1):
+        counts[0, w] = counts[1, w] = 0
     for side in range(2):
-        _group(numbers[side], partners[side], starts[side], places[side])
-    ambiguous = False
-    for w in range(n):
-        here, there = starts[0][w + 1] - starts[0][w], starts[1][w + 1] - starts[1][w]
-        seen[0, w] = seen[1, w] = skipped[w] = 0
-        ambiguous |= here != there and here > 0 and there > 0
-        for k in range(here if here == there else 0):
-            i, j = places[0][starts[0][w] + np.uint32(k)], places[1][starts[1][w] + np.uint32(k)]
-            partners[0, i], partners[1, j] = j, i
-    if not ambiguous:
-        return 0, 1.0
+        for p in range(len(numbers[side]) - 1, -1, -1):
+            w = np.uint64(min(numbers[side][np.uint64(p)], n))
+            tails[side, np.uint64(p)], heads[side, w] = heads[side, w], p
+            counts[side, w] += 1
+    counts[0, n], counts[1, n] = 0, 0
+    ambiguous, found = (room[:n], room[n : n + m]), 0
+    for i in range(n):
+        w = np.uint64(min(numbers[0][i], n))
+        here, there = counts[0, w], counts[1, w]
+        ambiguous[0][found] = i
+        found += (here != there) & (there != 0)
+        if (here == there) & (there != 0):
+            j = heads[1, w]
+            partners[0, i], partners[1, np.uint64(j)], heads[1, w] = j, i, tails[1, np.uint64(j)]
+    if found:
+        theirs = 0
+        for j in range(m):
+            w = np.uint64(min(numbers[1][j], n))
+            ambiguous[1][theirs] = j
+            theirs += (counts[0, w] != counts[1, w]) & (counts[0, w] != 0)
+        places = ambiguous[0][:found], ambiguous[1][:theirs]
+        count, alignments = _list_equals(search, numbers, places, room[n + m :])
+        decide(search, count, alignments)
 
+
+@subroutine
+def _list_equals(search: Search, numbers: Any, places: Any, room: Any) -> tuple[int, float]:
+    """Lists a decision for each occurrence of a word on the side that has fewer of it.
+
+    It takes a partner after the last occurrence's, among those nearest to it in the text.
+    """
+    n, m = len(numbers[0]), len(numbers[1])
+    seen, skipped, latest = (room[:n], room[n : 2 * n]), room[2 * n : 3 * n], room[3 * n :]
+    for i in places[0]:
+        w = numbers[0][i]
+        seen[0][w] = seen[1][w] = skipped[w] = 0
     count_links(search, n, m)
-    count = end = next_i = next_j = 0
+    count = end = a = b = 0
     alignments = 1.0
-    while next_i < n or next_j < m:
-        side = int(next_i == n or (next_j < m and not _is_earlier(search, next_i, next_j, n, m)))
-        p = next_j if side else next_i
-        next_i, next_j = next_i + 1 - side, next_j + side
-        w = np.int64(numbers[side][p])
-        if partners[side, p] != NONE or w == ABSENT:
-            continue
-        k = seen[side, w]
-        seen[side, w] += 1
-        others = places[1 - side][starts[1 - side][w] : starts[1 - side][w + 1]]
-        slack = len(others) - np.int64(starts[side][w + 1] - starts[side][w])
+    while a < len(places[0]) or b < len(places[1]):
+        side = int(a == len(places[0]))
+        if not side and b < len(places[1]):
+            side = 1 - _is_earlier(search, np.int64(places[0][a]), np.int64(places[1][b]), n, m)
+        p = np.int64(places[side][b if side else a])
+        a, b, other, w = a + 1 - side, b + side, 1 - side, numbers[side][p]
+        k, slack = np.int64(seen[side][w]), search.counts[other, w] - search.counts[side, w]
+        seen[side][w] += 1
         if slack < 0:
             continue
         alignments *= (slack + k + 1) / (k + 1)
-        nearest = min(seen[1 - side, w] - k - MOST_OPTIONS // 2, slack + 1 - MOST_OPTIONS)
-        skipped[w] = skip = max(np.int64(skipped[w]), nearest)
+        heads, tails = search.heads[other], search.tails[other]
+        while skipped[w] < min(seen[other][w] - k - MOST_OPTIONS // 2, slack + 1 - MOST_OPTIONS):
+            skipped[w], heads[w] = skipped[w] + 1, tails[heads[w]]
+        q, heads[w] = np.int64(heads[w]), tails[heads[w]]
         decision = search.decisions[count]
         decision.first, decision.previous, decision.following = end, -1, -1
-        for q in others[k + skip : k + skip + min(slack + 1, MOST_OPTIONS)]:
-            option = search.options[end]
-            option.i, option.j = (np.int64(q), p) if side else (p, np.int64(q))
-            end += 1
+        for t in range(min(slack + 1, MOST_OPTIONS)):
+            add_option(search, end, side, p, q, t == 0)
+            end, q = end + 1, np.int64(tails[q])
         decision.end = end
         if k:
             decision.previous, search.decisions[latest[w]].following = latest[w], count
         latest[w] = count
         count += 1
-    return count, alignments - 0.5
+    return count, alignments - 0.5  # Less a margin for rounding.
 
 
 @subroutine
-def _share_a_sense(hyp: Words, a: int, ref: Words, b: int) -> bool:
-    p, q = hyp.sense_offsets[a], ref.sense_offsets[b]
-    while p < hyp.sense_offsets[a + 1] and q < ref.sense_offsets[b + 1]:
-        x, y = hyp.senses[p], ref.senses[q]
+def _share_a_sense(lexicon: Lexicon, a: int, b: int) -> bool:
+    offsets = lexicon.sense_offsets
+    p, q = offsets[a], offsets[b]
+    while p < offsets[a + 1] and q < offsets[b + 1]:
+        x, y = lexicon.senses[p], lexicon.senses[q]
         if x == y:
             return True
         p, q = p + (x < y), q + (y < x)
@@ -153,11 +202,9 @@ def _dot(a: Any, b: Any) -> float:
 
 
 @subroutine
-def _list_synonyms(
-    search: Search, hyp: Words, ref: Words, ids: Any, threshold: float, free: Any
-) -> tuple[int, float]:
-    """Lists a decision for each word with synonyms: one of them, or no link."""
-    n, m = len(ids[0]), len(ids[1])
+def _link_synonyms(search: Search, lexicon: Lexicon, ids: Any, free: Any) -> None:
+    """Makes a decision for each unmatched word with synonyms: one of them, or no link."""
+    n, m, vectors = len(ids[0]), len(ids[1]), lexicon.vectors
     count_links(search, n, m)
     size = count = end = near = 0
     for j in range(m):
@@ -172,53 +219,117 @@ def _list_synonyms(
         first, before, after = end, near - 1, near
         for step in range(min(size, SYNONYM_REACH)):
             if before < 0 or (after < size and step % 2 == 0):
-                j, after = free[after], after + 1
+                j, after = np.int64(free[after]), after + 1
             else:
-                j, before = free[before], before - 1
+                j, before = np.int64(free[before]), before - 1
             a, b = ids[0][i], ids[1][j]
-            if _share_a_sense(hyp, a, ref, b) or _dot(hyp.vectors[a], ref.vectors[b]) >= threshold:
-                search.options[end].i, search.options[end].j = i, j
+            if len(vectors):
+                related = _dot(vectors[a], vectors[b]) >= lexicon.threshold
+            else:
+                related = _share_a_sense(lexicon, a, b)
+            if related and end - first < MOST_OPTIONS:
+                add_option(search, end, np.int64(0), i, j, end == first)
                 end += 1
-                if end - first == MOST_OPTIONS:
-                    break
         if end > first:
-            search.options[end].i = search.options[end].j = NONE
+            no_link, decision = search.options[end], search.decisions[count]
+            no_link.i, no_link.j, no_link.cost = NONE, NONE, NO_LINK
             end += 1
-            decision = search.decisions[count]
             decision.first, decision.end, decision.previous, decision.following = first, end, -1, -1
             count, alignments = count + 1, alignments * (end - first)
-    return count, alignments
+    decide(search, count, alignments)
 
 
-@kernel(_nrt=False)
-def _match_counts(
-    hyp: Words,
-    ref: Words,
+@subroutine
+def _count(partners: Any, counts: Any) -> None:
+    matches = chunks = 0
+    for i in range(len(partners) - 1):
+        matches += partners[i] != NONE
+        chunks += (partners[i] != NONE) & (partners[i + 1] != partners[i] + 1)
+    counts[0], counts[1] = matches, chunks
+
+
+@subroutine
+def _opening(tokens: Tokens, t: int, kinds: int) -> int:
+    """A number below `kinds`, a power of two, that words with the same English stem share.
+
+    Stemming keeps the first letter, and the second unless that is e, i or y, as in "dying".
+    """
+    start = tokens.bounds[t]
+    is_short = tokens.bounds[t + 1] == start + 1
+    first, second = tokens.symbols[start] | 32, tokens.symbols[start + 1 - is_short] | 32
+    may_change = is_short | (second == ord("e")) | (second == ord("i")) | (second == ord("y"))
+    return (first * 37 + (0 if may_change else second)) & (kinds - 1)
+
+
+@borrowing_kernel
+def _match_equals(
+    hyp: Tokens,
+    ref: Tokens,
     left: Any,
     right: Any,
-    threshold: float,
-    counts: Any,
+    pairs: _Pairs,
+    openings: Any,
     search: Search,
     room: Any,
 ) -> None:
-    partners = search.partners
+    """`openings` is `(2, kinds)` zeros, for noting which pair last had each kind of opening."""
+    partners, unmatched, size = search.partners, pairs.unmatched, 0
+    unmatched.bounds[0] = 0
     for k in range(len(left)):
-        h, r = left[k], right[k]
-        own = hyp.ids[hyp.tokens.offsets[h] : hyp.tokens.offsets[h + 1]]
-        theirs = ref.ids[ref.tokens.offsets[r] : ref.tokens.offsets[r + 1]]
-        n, m = len(own), len(theirs)
+        text, other, rest = number_pair(hyp, left[k], ref, right[k], right[k] + 1, room)
+        n, m = len(text), len(other)
         for p in range(max(n, m) + 1):
             partners[0, p] = partners[1, p] = NONE
-        for stage in range(3 if len(hyp.senses) or hyp.vectors.shape[1] else 2):
-            if stage == 2:
-                count, alignments = _list_synonyms(search, hyp, ref, (own, theirs), threshold, room)
-            else:
-                a, b = (hyp.stems, ref.stems) if stage else (hyp.tokens, ref.tokens)
-                text, other, rest = number_pair(a, h, b, r, r + 1, room)
-                count, alignments = _list_equals(search, (text, other), rest)
-            decide(search, count, alignments, n, m)
-        matches = chunks = 0
-        for i in range(n):
-            matches += partners[0, i] != NONE
-            chunks += partners[0, i] != NONE and partners[0, i + 1] != partners[0, i] + 1
-        counts[k, 0], counts[k, 1] = matches, chunks
+        _link_equals(search, (text, other), rest)
+        _count(partners[0, : n + 1], pairs.counts[k])
+        bases, left_over = (hyp.offsets[left[k]], ref.offsets[right[k]]), (rest[:n], rest[n:])
+        for side in range(2):
+            tokens, count = ref if side else hyp, 0
+            saved = pairs.partners[pairs.starts[k] + side * n :]
+            for p in range(m if side else n):
+                saved[p], left_over[side][count] = partners[side, p], p
+                count += partners[side, p] == NONE
+            for p in left_over[side][:count]:
+                openings[side, _opening(tokens, bases[side] + p, len(openings[0]))] = k + 1
+        for side in range(2):
+            tokens, count = ref if side else hyp, (m if side else n) - pairs.counts[k, 0]
+            for p in left_over[side][:count]:
+                if openings[1 - side, _opening(tokens, bases[side] + p, len(openings[0]))] == k + 1:
+                    copy_token(tokens, bases[side] + p, unmatched, size)
+                    pairs.places[size] = p
+                    size += 1
+            unmatched.offsets[2 * k + side + 1] = size
+
+
+@borrowing_kernel
+def _match_related(
+    pairs: _Pairs, ids: Any, lexicon: Lexicon, stem_numbers: Any, search: Search, room: Any
+) -> None:
+    """`ids` has the word of each unmatched token; `stem_numbers` is all `ABSENT`."""
+    partners, offsets, stems = search.partners, pairs.unmatched.offsets, lexicon.stems
+    has_synonyms = len(lexicon.senses) > 0 or len(lexicon.vectors) > 0
+    for k in range(len(pairs.lengths)):
+        first, middle, end = offsets[2 * k], offsets[2 * k + 1], offsets[2 * k + 2]
+        shared = False
+        if len(stems):
+            for t in range(first, middle):
+                stem_numbers[stems[ids[t]]] = t - first
+            for t in range(middle, end):
+                shared |= stem_numbers[stems[ids[t]]] != ABSENT
+        if shared or (has_synonyms and first < end):
+            saved, n = pairs.partners[pairs.starts[k] : pairs.starts[k + 1]], pairs.lengths[k]
+            size = len(saved)
+            words, numbers, rest = room[:size], room[size : 2 * size], room[2 * size :]
+            for p in range(size):
+                partners[int(p >= n), p - n * (p >= n)], numbers[p] = saved[p], ABSENT
+            partners[0, n] = partners[1, size - n] = NONE
+            for t in range(first, end):
+                p = pairs.places[t] + n * (t >= middle)
+                words[p], numbers[p] = ids[t], stem_numbers[stems[ids[t]]] if shared else ABSENT
+            if shared:
+                _link_equals(search, (numbers[:n], numbers[n:]), rest)
+            if has_synonyms:
+                _link_synonyms(search, lexicon, (words[:n], words[n:]), rest)
+            _count(partners[0, : n + 1], pairs.counts[k])
+        for t in range(first, middle if len(stems) else first):
+            stem_numbers[stems[ids[t]]] = ABSENT

@@ -46,14 +46,14 @@ class Tokens(NamedTuple):
     def lengths(self, texts: np.ndarray) -> np.ndarray:
         return self.offsets[1:][texts] - self.offsets[texts]
 
-    def strings(self, tokens: np.ndarray) -> list[str]:
-        text = self.symbols[: self.bounds[-1]].tobytes().decode("utf-32-le", "surrogatepass")
-        starts, stops = self.bounds[tokens].tolist(), self.bounds[tokens + 1].tolist()
-        return [text[start:stop] for start, stop in zip(starts, stops, strict=True)]
+    def widths(self, texts: np.ndarray) -> np.ndarray:
+        """How many symbols these texts have."""
+        return self.bounds[self.offsets[1:][texts]] - self.bounds[self.offsets[texts]]
 
     def lists(self) -> list[list[str]]:
         """The tokens of each text."""
-        strings = self.strings(np.arange(self.offsets[-1]))
+        text = self.symbols[: self.bounds[-1]].tobytes().decode("utf-32-le", "surrogatepass")
+        strings = [text[start:stop] for start, stop in pairwise(self.bounds)]
         return [strings[start:stop] for start, stop in pairwise(self.offsets)]
 
 
@@ -206,22 +206,39 @@ def number_pair(
     return own, theirs, rest
 
 
-def take(tokens: Tokens, picks: np.ndarray, offsets: np.ndarray) -> Tokens:
-    """The texts that `offsets` cuts from the sequence of these `picks` of `tokens`."""
-    bounds = np.zeros(len(picks) + 1, np.uint32)
-    np.cumsum(np.diff(tokens.bounds)[picks], out=bounds[1:])
-    taken = Tokens(np.empty(bounds[-1], np.uint32), bounds, tokens.hashes[picks], offsets)
-    _copy_symbols(tokens, picks, taken)
-    return taken
+@subroutine
+def copy_token(tokens: Tokens, t: int, target: Tokens, place: int) -> None:
+    """Appends token t to the first `place` tokens of `target`."""
+    word = tokens.symbols[tokens.bounds[t] : tokens.bounds[t + 1]]
+    copy = target.symbols[target.bounds[place] :]
+    for p in range(len(word)):
+        copy[p] = word[p]
+    target.bounds[place + 1] = target.bounds[place] + len(word)
+    target.hashes[place] = tokens.hashes[t]
+
+
+def vocabulary(tokens: Tokens) -> tuple[list[str], np.ndarray]:
+    """The distinct tokens, which must hold no space, and each token's index among them."""
+    ids = first_occurrences(tokens)
+    text = np.empty(tokens.bounds[len(ids)] + len(ids), np.uint32)
+    size = _spell_distinct(tokens, ids, text)
+    return text[:size].tobytes().decode("utf-32-le", "surrogatepass").split(" ")[:-1], ids
 
 
 @borrowing_kernel
-def _copy_symbols(tokens: Tokens, picks: Any, taken: Tokens) -> None:
-    for t in range(len(picks)):
-        word = tokens.symbols[tokens.bounds[picks[t]] :]
-        copy = taken.symbols[taken.bounds[t] : taken.bounds[t + 1]]
-        for p in range(len(copy)):
-            copy[p] = word[p]
+def _spell_distinct(tokens: Tokens, ids: Any, text: Any) -> int:
+    """Writes each first occurrence and a space into `text`, and counts them off in `ids`."""
+    size = count = 0
+    for t in range(len(ids)):
+        if ids[t] != t:
+            ids[t] = ids[ids[t]]
+            continue
+        for p in range(tokens.bounds[t], tokens.bounds[t + 1]):
+            text[size] = tokens.symbols[p]
+            size += 1
+        text[size], ids[t] = ord(" "), count
+        size, count = size + 1, count + 1
+    return size
 
 
 def first_occurrences(tokens: Tokens) -> np.ndarray:

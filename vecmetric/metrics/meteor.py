@@ -1,5 +1,6 @@
 """METEOR."""
 
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,8 @@ class METEOR(MeanMetric):
 
     key = "meteor"
     title = "METEOR"
+    _threaded = True
+    _block_characters = 1 << 17
 
     def __init__(
         self,
@@ -67,26 +70,31 @@ class METEOR(MeanMetric):
         defaults = {"case": "lc", "punct": "yes", "stem": "en", "syn": "none", **_DEFAULTS}
         return changed({**self._options(), "snowball": None}, defaults)
 
+    def release(self) -> None:
+        """Gives back the GPU memory of a backend that finds synonyms."""
+        self._synonyms.release()
+
     def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
-        tokens = split_words(texts, self.lowercase, self.punctuation)
-        firsts = kernels.tokens.first_occurrences(tokens)
-        is_first = firsts == np.arange(len(firsts))
-        ids, words = (np.cumsum(is_first) - 1)[firsts], tokens.strings(np.flatnonzero(is_first))
-        stems = tokens
+        return split_words(texts, self.lowercase, self.punctuation)
+
+    def _look_up(self, words: list[str]) -> Any:
+        stems: list[bytes] = []
         if self._stemmer:
             # One stemmer a call, as threads cannot share one.
-            stem = Stemmer.Stemmer(self._stemmer, 0).stemWord
-            distinct = [(word[0].isalpha() and stem(word)) or word for word in words]
-            table = kernels.tokens.tokenize(distinct, kernels.characters.WHOLE)
-            stems = kernels.tokens.take(table, ids, tokens.offsets)
-        return kernels.matching.Words(tokens, stems, ids, *self._synonyms.describe(words))
+            encoded = " ".join(words).encode("utf-8", "surrogatepass").split(b" ")
+            stems = Stemmer.Stemmer(self._stemmer, 0).stemWords(encoded)
+        numbers = np.fromiter(map({}.setdefault, stems, count()), np.uint32, len(stems))
+        return kernels.matching.Lexicon(numbers, *self._synonyms.describe(words), self.threshold)
+
+    def _match_counts(self, *pairs: Any) -> np.ndarray:
+        english_stems_only = self._stemmer in ("en", None) and type(self._synonyms) is Synonyms
+        return kernels.matching.match_counts(*pairs, self._look_up, english_stems_only)
 
     def _pair_rows(
         self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
     ) -> np.ndarray:
-        counts = kernels.matching.match_counts(hypotheses, references, left, right, self.threshold)
-        matches, chunks = counts.T
-        lengths = hypotheses.tokens.lengths(left), references.tokens.lengths(right)
+        matches, chunks = self._match_counts(hypotheses, references, left, right).T
+        lengths = hypotheses.lengths(left), references.lengths(right)
         penalty = self.gamma * (chunks / np.maximum(matches, 1)) ** self.beta
         return mean_rows(100 * f_score(matches, *lengths, self.alpha) * (1 - penalty))
 

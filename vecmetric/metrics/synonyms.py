@@ -11,6 +11,7 @@ from vecmetric.mean_metric import short_hash
 from vecmetric.metrics.wordnet import find_wordnet, read_wordnet
 
 Description = tuple[np.ndarray, np.ndarray, np.ndarray]
+_CACHE_BYTES = 64 << 20
 
 
 class Synonyms:
@@ -20,9 +21,11 @@ class Synonyms:
         return {"syn": "none"}
 
     def describe(self, words: list[str]) -> Description:
-        """The `senses`, `sense_offsets` and `vectors` of `kernels.matching.Words`."""
-        count = len(words)
-        return np.empty(0, np.int64), np.zeros(count + 1, np.int64), np.empty((count, 0), "f4")
+        """The `senses`, `sense_offsets` and `vectors` of `kernels.matching.Lexicon`."""
+        return np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), np.float32)
+
+    def release(self) -> None:
+        """Frees what is held on a GPU."""
 
 
 class WordNetSynonyms(Synonyms):
@@ -52,6 +55,7 @@ class VectorSynonyms(Synonyms):
         if backend.needs_source:
             raise ValueError("synonyms need a backend that reads no source text, such as 'fast'")
         self._backend = backend
+        self._known: dict[str, np.ndarray] = {}
         # Uncentred vectors of one model all point much the same way.
         background = backend.background()
         self._centre = background.vectors[background.ids].mean(axis=0)
@@ -60,7 +64,21 @@ class VectorSynonyms(Synonyms):
         backend = short_hash(repr(sorted(self._backend.signature().items())))
         return {"syn": f"vectors-{backend}", "cos": threshold}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_known": {}}
+
+    def release(self) -> None:
+        getattr(self._backend, "release", lambda: None)()
+
     def describe(self, words: list[str]) -> Description:
+        if len(self._known) * self._centre.nbytes > _CACHE_BYTES:
+            self._known = {}
+        known = self._known  # Another thread may replace it.
+        if new := [word for word in words if word not in known]:
+            known.update(zip(new, self._embed(new), strict=True))
+        return *super().describe(words)[:2], np.array([known[word] for word in words])
+
+    def _embed(self, words: list[str]) -> np.ndarray:
         vectors = np.zeros((len(words), len(self._centre)), np.float32)
         # Numbers and signs have close vectors, and are no synonyms of each other.
         places = np.flatnonzero([word[0].isalpha() for word in words])
@@ -71,8 +89,7 @@ class VectorSynonyms(Synonyms):
                 longer = np.flatnonzero(counts > k)
                 rows = embedded.ids[embedded.offsets[longer] + k]
                 vectors[places[longer]] += embedded.vectors[rows] - self._centre
-        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return *super().describe(words)[:2], vectors
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 def choose_synonyms(choice: Any, language: str) -> Synonyms:

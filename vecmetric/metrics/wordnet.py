@@ -35,12 +35,13 @@ class WordNet:
             for name in (f"index.{part}", f"{part}.exc")
         }
         self.hash = short_hash("".join(texts.values()))
+        self.senses = lru_cache(maxsize=1 << 16)(self._senses)
         self._parts = [
             (_entries(texts[f"index.{part}"]), _entries(texts[f"{part}.exc"]), rules)
             for part, rules in _RULES.items()
         ]
 
-    def senses(self, word: str) -> list[int]:
+    def _senses(self, word: str) -> list[int]:
         """The synsets of `word` and of its base forms, sorted."""
         word, found = word.lower(), set()
         inflected = word.endswith(_INFLECTED)
