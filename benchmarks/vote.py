@@ -1,0 +1,54 @@
+"""Accuracy of the weighted vote on the WMT12 rankings: python benchmarks/vote.py DATA
+
+Each classifier is trained on train/rr-wmt12.xx-en and judged on its other half in test/.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from vecmetric import BleuMeteorRougeVote, read_judgments
+from vecmetric.correlation import accuracy
+from vecmetric.judgments import Rankings
+from vecmetric.metrics import make_metric
+from vecmetric.metrics.vote.classifiers import CLASSIFIERS
+from vecmetric.metrics.vote.voters import DEFAULT
+
+FILE = "rr-wmt12.xx-en.tsv.gz"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with train/ and test/")
+    parser.add_argument("--backend", default="fast", help="of the vector voters (default: fast)")
+    args = parser.parse_args()
+    train, test = (read_judgments(args.data / half / FILE) for half in ("train", "test"))
+    assert isinstance(test, Rankings)
+    seen = set(train.references)
+    unseen = np.array([reference not in seen for reference in test.references])
+    print(f"{len(test):,} rankings, {unseen.sum():,} with an unseen reference\n")
+    print("| metric | all rows | unseen reference | score agrees with `compare` | weights |")
+    print("|---|---|---|---|---|")
+
+    def report(name: str, metric, is_vote: bool = False) -> None:
+        verdicts = metric.compare(test.first, test.second, [test.references])
+        cells = [f"{accuracy(verdicts, test.labels, rows):.4f}" for rows in (None, unseen)]
+        if is_vote:
+            rows = metric.system_statistics([test.first, test.second], [test.references])
+            first, second = metric.score_rows(rows)
+            cells.append(f"{accuracy(first - second, verdicts, verdicts != 0):.1%}")
+            cells.append(" ".join(f"{weight:.2f}" for weight in metric.weights.values()))
+        print(f"| {name} | {' | '.join([*cells, '', ''][:4])} |", flush=True)
+
+    added = [make_metric(key, backend=args.backend) for key in ("chrf", "vec", "mlp")]
+    for voter in [*map(make_metric, DEFAULT), *added]:
+        report(voter.key, voter)
+    for label, voters in [("three voters", None), ("six voters", [*DEFAULT, *added])]:
+        for classifier in CLASSIFIERS:
+            vote = BleuMeteorRougeVote(classifier, voters).fit(train)
+            report(f"{label}, {classifier}", vote, is_vote=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Builds voters, and turns them into data and back."""
+
+import json
+from copy import copy
+from os import fspath
+from typing import Any
+
+from vecmetric.languages import base_language
+from vecmetric.metric import Metric
+from vecmetric.metrics import make_metric, metric_class
+from vecmetric.metrics.vote.tally import voter_name
+from vecmetric.store import Arrays
+
+DEFAULT = ("sentbleu", "rougel", "meteor")
+# For the languages in which BLEU's usual tokenizer needs another package, or finds no words.
+_BLEU_TOKENIZERS = {"ko": "13a"} | dict.fromkeys(["ja", "th", "lo", "km", "my", "bo"], "char")
+
+
+def build(voter: Any, trg_lang: str) -> Metric:
+    """A voter from its name, or a copy of an object, which later training then leaves as it is."""
+    if isinstance(voter, Metric):
+        voter = copy(voter)
+        voter.cache(None)
+        return voter
+    if not isinstance(voter, str):
+        raise TypeError(
+            "each of metrics should be a name such as 'chrf', or an object of one of vecmetric's "
+            f"classes such as vecmetric.CHRF(), not {voter!r:.80}"
+        )
+    if voter.lower() in ("bleu", "sentbleu"):
+        tokenize = _BLEU_TOKENIZERS.get(base_language(trg_lang))
+        return make_metric("sentbleu", trg_lang=trg_lang, tokenize=tokenize)
+    return make_metric(voter, trg_lang=trg_lang)
+
+
+def state(voter: Any, key: str | None) -> tuple[Any, Arrays]:
+    """What `restore_all` needs. `key` is the name that the voter was built from, if any."""
+    if type(voter) is not metric_class(voter.key):
+        raise ValueError(f"cannot save the voter {type(voter).__name__}: it is not vecmetric's own")
+    if hasattr(voter, "state"):
+        return voter.state()
+    if key:
+        return key, {}
+    try:
+        arguments = json.dumps(voter._arguments, default=fspath)
+    except TypeError as error:
+        raise ValueError(
+            f"cannot save the voter {voter_name(voter)}: give its options as plain values or "
+            f"names, not objects ({error})"
+        ) from error
+    return {"metric": voter.key, "options": json.loads(arguments)}, {}
+
+
+def restore_all(
+    configs: list[Any], arrays: Arrays, backend: Any, device: str | None, trg_lang: str
+) -> list[Any]:
+    """Each voter, or its name. Voter i's arrays have names that begin `i.`.
+
+    `backend` goes to the voters that were trained on a live object, or to all if none was.
+    """
+    live = [isinstance(c, dict) and not c.get("backend", {}).get("recipe", True) for c in configs]
+    restored = []
+    for place, config in enumerate(configs):
+        if isinstance(config, str):
+            restored.append(config)
+        elif "options" in config:
+            restored.append(metric_class(config["metric"])(**config["options"]))
+        else:
+            prefix = f"{place}."
+            own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+            given = backend if live[place] or not any(live) else None
+            restore = metric_class(config["metric"]).restore
+            restored.append(restore(config, own, backend=given, device=device, trg_lang=trg_lang))
+    return restored
