@@ -11,7 +11,7 @@ import numpy as np
 from vecmetric.kernels.jit import subroutine
 
 EXACT_ALIGNMENTS = 1024
-BEAM = 8
+BEAM = 4
 MOST_OPTIONS = 32
 BATCH = 64
 """After this many decisions, the search commits to its best alignment so far."""
@@ -90,9 +90,9 @@ def add_option(search: Search, o: int, side: int, p: int, q: int, first: bool) -
     if not first:
         before = search.options[o - 1]
         start, crossed = before.i if side else before.j, (before.cost + 2) // _CROSSING
-    passed, change = partners[1 - side, min(start, q) : max(start, q)], 0
+    passed, change = partners[1 - side, min(start, q) : max(start, q)], np.int32(0)
     for k in range(len(passed)):
-        change += 2 * (passed[k] > p) - (passed[k] != NONE)
+        change = np.int32(change + 2 * (passed[k] > np.int32(p)) - (passed[k] != NONE))
     crossed += change if start < q else -change
     joined = (partners[side, max(p - 1, 0)] == q - 1) + (partners[side, p + 1] == q + 1)
     option.i, option.j = (q, p) if side else (p, q)
@@ -118,13 +118,13 @@ def _look_ahead(search: Search, count: int) -> None:
 @subroutine
 def _cost_among(links: Any, count: int, i: int, j: int) -> int:
     """What the link (i, j) costs beside the first `count` of `links`."""
-    crossed = joined = taken = 0
-    for k in range(count):
-        across, down = i - links[0, k], j - links[1, k]
-        crossed += (across < 0) != (down < 0)
-        joined += (across == down) & (abs(across) == 1)
-        taken += down == 0
-    return _NEVER if taken else crossed * _CROSSING - joined
+    cost, taken = np.int32(0), False
+    for k in range(count):  # In 32 bits, more links fit into one vector instruction.
+        across, down = np.int32(i - links[0, k]), np.int32(j - links[1, k])
+        joined = (across == down) & (abs(across) == 1)
+        cost = np.int32(cost + (_CROSSING if across ^ down < 0 else 0) - joined)
+        taken |= down == 0
+    return _NEVER if taken else cost
 
 
 @subroutine
@@ -188,9 +188,12 @@ def decide(search: Search, count: int, alignments: float) -> None:
     _look_ahead(search, count)
     for start in range(0, count, BATCH):
         stop, limit = min(start + BATCH, count), np.int64(_NEVER // 2)
-        # A greedy pass first, whose cost prunes the wide one.
+        # A greedy pass first, whose cost prunes the wide one. Past the bound, it will do
+        # if the links that it chose cost each other nothing.
         for width in (1, EXACT_ALIGNMENTS if alignments <= EXACT_ALIGNMENTS else BEAM):
             limit = _search_batch(search, start, stop, width, limit)
+            if count == 1 or (alignments > EXACT_ALIGNMENTS and limit <= 0):
+                break
         for d in range(start, stop):
             i, j = search.chosen[0, d], search.chosen[1, d]
             if i != NONE:

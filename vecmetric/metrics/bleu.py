@@ -34,7 +34,6 @@ class BLEU(ExactMetric, metrics.BLEU):
 
     key = "bleu"
     max_characters = 20_000_000
-    _python_seconds = 5e-7
 
     def __init__(
         self,

@@ -19,7 +19,6 @@ class CHRF(ExactMetric, metrics.CHRF):
 
     key = "chrf"
     max_characters = 20_000_000
-    _python_seconds = 1.2e-6
 
     def __init__(
         self,

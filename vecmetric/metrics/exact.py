@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from vecmetric import kernels
 from vecmetric.inputs import References
 from vecmetric.kernels import startup
 from vecmetric.metric import Metric
+from vecmetric.python_cost import counting_seconds
 
 _SCORE_SECONDS = 8e-6
 
@@ -34,11 +35,9 @@ class ExactMetric(Metric):
     _keeps_blank_references = True
     _threaded = True
     _block_characters = 1 << 16
-    _python_seconds: ClassVar[float]
-    """About how long the inherited code takes for each character of a pair."""
 
     def _python_cost(self, texts: Sequence[str]) -> float:
-        return self._python_seconds * (sum(map(len, texts)) + 20 * len(texts))
+        return counting_seconds(self.key, self, texts)
 
     def _inherited_rows(self, outputs: Sequence[str], references: Sequence[str]) -> list[Any]:
         """Each of `outputs` against one segment's `references`."""

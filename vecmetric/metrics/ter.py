@@ -1,7 +1,5 @@
 """Translation edit rate."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from sacrebleu import metrics
 
@@ -35,11 +33,6 @@ class TER(ExactMetric, metrics.TER):
         super().__init__(normalized, no_punct, asian_support, case_sensitive)
         self.trg_lang = base_language(trg_lang)
         self.cache(references)
-
-    def _python_cost(self, texts: Sequence[str]) -> float:
-        # The inherited search takes about the cube of a segment's length.
-        words = (len(self._preprocess_segment(text).split()) for text in texts[:1000])
-        return sum(2e-5 + 6e-8 * count**3 for count in words) + 2e-5 * len(texts)
 
     def _prepare(self, texts: list[str], sources: list[str] | None) -> Views:
         """The tokens of each text as a hypothesis, and as a reference."""
