@@ -12,6 +12,7 @@ from vecmetric import BLEU, CHRF, VecMLPMetric, mbr, streaming
 from vecmetric.cluster import ordered_map
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +28,9 @@ def client():
         ) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        for pid in [os.getpid(), *client.run(os.getpid).values()]:
+            listening = [c for c in psutil.Process(pid).net_connections() if c.status == "LISTEN"]
+            assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
         yield client
 
 
@@ -83,6 +87,12 @@ def test_each_worker_loads_once_and_little_is_read_ahead(client):
 def test_a_workers_error_reaches_the_caller(client):
     with pytest.raises(TypeError, match="should be a string, not None"):
         streaming.corpus_scores([CHRF()], ["a", None], [["a", "b"]], client=client)
+
+
+def test_workers_of_another_version_are_refused(client, monkeypatch):
+    monkeypatch.setattr("vecmetric.cluster_job.__version__", "0.0")
+    with pytest.raises(RuntimeError, match=r"vecmetric 0\.0 .*same versions"):
+        streaming.corpus_scores([CHRF()], ["a"], [["a"]], client=client)
 
 
 def test_job_survives_a_killed_worker(client, sample):

@@ -85,5 +85,5 @@ def check_counts(counts: Iterable[tuple[str, int]]) -> None:
         if count != expected:
             raise ValueError(
                 f"{first} has {expected} segments but {name} has {count}: each needs one entry "
-                "per segment, in the same order"
+                "per segment, and blank lines count"
             )

@@ -1,5 +1,6 @@
 """Runs a job's blocks in order, here or on a Dask cluster."""
 
+import logging
 import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -8,6 +9,8 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+
+_logger = logging.getLogger(__name__)
 
 
 def ordered_map(
@@ -48,6 +51,8 @@ def _map_on_cluster(
 
     job = Job(work, shared)
     client.register_plugin(job)
+    if not client.nthreads():
+        _logger.info("waiting for a worker to join the Dask cluster")
     pending: deque[Any] = deque()
     try:
         for item in items:

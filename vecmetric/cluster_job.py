@@ -8,7 +8,10 @@ from typing import Any
 from uuid import uuid4
 
 import cloudpickle
+import sacrebleu
 from distributed import KilledWorker, WorkerPlugin, get_worker
+
+from vecmetric.version import __version__
 
 
 class Job(WorkerPlugin):
@@ -18,12 +21,18 @@ class Job(WorkerPlugin):
         self.name = f"vecmetric-{uuid4().hex}"
         self._pickled = cloudpickle.dumps((work, shared))
         self._loaded: Any = None
+        self._versions = _versions()
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
 
     def load(self) -> Any:
         """Called by tasks: in `setup`, a slow model would stall the worker's heartbeat."""
+        if self._versions != _versions():  # The client signs the scores with its own.
+            raise RuntimeError(
+                f"a worker has {_versions()} but the job comes from {self._versions}: "
+                "install the same versions on both"
+            )
         with self._lock:
             if self._loaded is None:
                 self._loaded = pickle.loads(self._pickled)
@@ -48,3 +57,7 @@ def result_of(future: Any) -> Any:
         ) from error
     except CancelledError as error:
         raise RuntimeError(f"the Dask scheduler was lost or cancelled the job: {error}") from error
+
+
+def _versions() -> str:
+    return f"vecmetric {__version__} and sacrebleu {sacrebleu.__version__}"

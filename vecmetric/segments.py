@@ -10,7 +10,7 @@ from typing import TextIO
 File = str | os.PathLike[str]
 
 STDIN = "-"
-LONGEST_LINE = 1 << 24
+LONGEST_LINE = 1 << 25
 
 
 def read_segments(path: File, encoding: str = "utf-8") -> list[str]:

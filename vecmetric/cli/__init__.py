@@ -58,6 +58,8 @@ def _set_up_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     warnings.formatwarning = lambda message, *_, **__: f"vecmetric: warning: {message}\n"
+    # Dask logs a traceback for a lost scheduler, which the command reports in one line.
+    logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("vecmetric: %(message)s"))
     handler.addFilter(_first_time)
