@@ -11,6 +11,7 @@ with each of its read-outs. `token_states` and `token_spans` are all that makes 
 
 import argparse
 import random
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import torch
@@ -21,8 +22,9 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 from tqdm import tqdm
 
 import vecmetric
+from vecmetric.atomic import replacing
 from vecmetric.backends import TorchModelBackend
-from vecmetric.segments import read_segments
+from vecmetric.segments import iter_lines
 
 PAD, START, END = range(3)
 SPECIAL = 3
@@ -36,16 +38,14 @@ State = dict[str, Tensor]
 
 
 def read_pairs(path: str) -> list[Pair]:
-    """`(source, target)` from each line. Blank lines and a header of language codes are skipped."""
+    """`(source, target)` from each line, less any with a blank side and a header like `de en`."""
     pairs = []
-    for number, line in enumerate(read_segments(path), 1):
-        if not line.strip():
-            continue
-        source, *others = line.split("\t")
-        if len(others) != 1:
+    for number, line in enumerate(iter_lines(path), 1):
+        sides = [side.strip() for side in line.split("\t")]
+        if line.strip() and len(sides) != 2:
             raise ValueError(f"{path}, line {number}: expected a source, one tab and a target")
-        if number > 1 or max(len(source), len(others[0])) > 3:
-            pairs.append((source, others[0]))
+        if all(sides) and not (number == 1 and re.fullmatch("[a-z]{2,3}\t[a-z]{2,3}", line)):
+            pairs.append((sides[0], sides[1]))
     if not pairs:
         raise ValueError(f"{path} has no sentence pairs")
     return pairs
@@ -66,7 +66,7 @@ def learn_subwords(pairs: Iterable[Pair], size: int = 4000) -> Tokenizer:
 class Translator(nn.Module):
     """A bidirectional encoder, and a decoder with Luong's attention and input feeding."""
 
-    def __init__(self, tokenizer: Tokenizer, size: int = 192, dropout: float = 0.2):
+    def __init__(self, tokenizer: Tokenizer, size: int = 192, dropout: float = 0.1):
         super().__init__()
         self.tokenizer = tokenizer
         # As a buffer, the vocabulary is saved with the weights and hashed into the signature.
@@ -81,6 +81,7 @@ class Translator(nn.Module):
         self.query = nn.Linear(size, size, bias=False)
         self.combine = nn.Linear(2 * size, size)
         self.generator = nn.Linear(size, tokens)
+        nn.init.normal_(self.generator.weight, std=2 / size**0.5)  # Its input is a small tanh.
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, sources: Sequence[str], targets: Sequence[str]) -> Tensor:
@@ -166,7 +167,9 @@ class Translator(nn.Module):
         fed = self.dropout(torch.cat([embedding, state["output"]], 1))
         hidden1, cell1 = self.layer1(fed, (state["hidden1"], state["cell1"]))
         hidden2, cell2 = self.layer2(hidden1, (state["hidden2"], state["cell2"]))
-        affinity = (state["memory"] * self.query(hidden2)[:, None]).sum(2)
+        # Unscaled, the softmax soon saturates and attention sticks to one source token.
+        query = self.query(hidden2) / hidden2.shape[1] ** 0.5
+        affinity = (state["memory"] * query[:, None]).sum(2)
         attention = affinity.masked_fill(state["padding"], -torch.inf).softmax(1)
         context = (state["memory"] * attention[:, :, None]).sum(1)
         output = self.combine(torch.cat([context, hidden2], 1)).tanh()
@@ -248,9 +251,13 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=192, help="width of embeddings and states")
     parser.add_argument("--bf16", action="store_true", help="faster where the CPU has bfloat16")
     args = parser.parse_args()
-    test = read_pairs(args.test) if args.test else []
-    model = train(read_pairs(args.pairs), args.epochs, args.size, args.bf16)
-    model.save(args.output)
+    try:
+        pairs, test = read_pairs(args.pairs), read_pairs(args.test) if args.test else []
+        with replacing(args.output) as temporary:  # A missing folder is found before training.
+            model = train(pairs, args.epochs, args.size, args.bf16)
+            model.save(str(temporary))
+    except (OSError, ValueError) as error:
+        parser.exit(1, f"{error}\n")
     if test:
         show_readouts(model, test)
 
