@@ -61,7 +61,7 @@ def train(pairs: list[Pair], valid: list[Pair], args: argparse.Namespace) -> Non
         eval_dataset=encode(valid),
         processing_class=tokenizer,
         compute_metrics=compute_metrics,
-        callbacks=[EarlyStoppingCallback(3)],
+        callbacks=[compute_metrics, EarlyStoppingCallback(3)],
     )
     trainer.train()
     trainer.save_model(Path(args.output) / "best")

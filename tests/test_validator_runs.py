@@ -21,7 +21,7 @@ def start(program, *arguments, **environment):
 
 def finish(*processes):
     try:
-        return [json.loads(process.communicate(timeout=600)[0]) for process in processes]
+        return [json.loads(p.communicate(timeout=600)[0].splitlines()[-1]) for p in processes]
     finally:
         for process in processes:
             process.kill()
@@ -37,14 +37,21 @@ def test_validation_leaves_training_bit_identical():
 @pytest.fixture(scope="module")
 def job(sample):
     texts = {"references": sample.references, "better": sample.hypotheses, "worse": sample.worse}
+    texts["sources"] = sample.sources
     return {name: lines[:5] for name, lines in texts.items()} | {"metrics": METRICS}
 
 
 @pytest.fixture(scope="module")
 def two_ranks(job, tmp_path_factory):
     store = tmp_path_factory.mktemp("gloo") / "store"
-    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    return finish(*(start("two_ranks.py", r, store, json.dumps(job), **loopback) for r in (0, 1)))
+    shared = {
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "MASTER_ADDR": "127.0.0.1",
+        "WORLD_SIZE": "2",
+        "OMP_NUM_THREADS": "1",
+    }
+    arguments = "two_ranks.py", store, json.dumps(job)
+    return finish(*(start(*arguments, RANK=r, LOCAL_RANK=r, **shared) for r in "01"))
 
 
 def test_two_ranks_give_the_one_process_score(job, two_ranks):
@@ -59,6 +66,13 @@ def test_two_ranks_give_the_one_process_score(job, two_ranks):
         assert rank["torchmetrics"] == pytest.approx([better["bleu"]] * 2)
     assert two_ranks[0]["repeat"] == two_ranks[1]["repeat"]
     assert two_ranks[1]["alone"] == pytest.approx(better, abs=0.01)
+
+
+def test_the_segments_that_seq2seq_trainer_repeats_count_once(two_ranks):
+    for rank in two_ranks:
+        *scores, refusal = rank["trainer"]
+        assert all(logged == expected > 0 for logged, expected in scores), scores
+        assert "callbacks=[compute_metrics]" in refusal
 
 
 def test_every_rank_hears_of_missing_segments_and_of_a_failure(two_ranks):

@@ -6,14 +6,20 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 
-def gather(value: Any) -> list[Any]:
-    """Every rank's `value`, in order of rank. Outside a process group, `[value]`."""
+def count() -> int:
+    """The number of ranks: 1 outside a process group."""
     distributed = sys.modules.get("torch.distributed")
-    if not (distributed and distributed.is_available() and distributed.is_initialized()):
-        return [value]
-    values = [None] * distributed.get_world_size()
-    with own_gpu():
-        distributed.all_gather_object(values, value)
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_world_size()
+    return 1
+
+
+def gather(value: Any) -> list[Any]:
+    """Every rank's `value`, in order of rank."""
+    values = [value] * count()
+    if len(values) > 1:
+        with own_gpu():
+            sys.modules["torch.distributed"].all_gather_object(values, value)
     return values
 
 

@@ -4,7 +4,6 @@ import json
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,8 @@ class Validator:
         self._panel.cache(self._references, self._sources)
         self._latest: Rows = {}
         self._earlier_best: Rows = {}
-        self.reset()
+        self._pending: dict[int, str] = {}
+        self._result: dict[str, float] | None = None
 
     def __call__(self, hypotheses: Texts) -> dict[str, float]:
         """Validate the whole set in this process, with no word to other ranks."""
@@ -91,8 +91,7 @@ class Validator:
 
     def reset(self) -> None:
         """Drop the batches given so far. The best validation is remembered."""
-        self._pending: dict[int, str] = {}
-        self._result: dict[str, float] | None = None
+        self._pending, self._result = {}, None
 
     def is_best(self, metric: str | None = None) -> bool:
         """Whether the latest validation beat all before it, by `metric` (default: the first)."""
@@ -209,7 +208,7 @@ def check_ids(ids: Any, count: int, size: int | None = None) -> list[int]:
     if len(values) != count:
         raise ValueError(f"there are {count} hypotheses but {len(values)} ids: pass one for each")
     for i in values:
-        if not isinstance(i, Integral) or isinstance(i, bool):
+        if type(i) is not int:
             raise TypeError(f"ids should be integers, the segments' positions, not {i!r:.40}")
         if i < 0 or (size is not None and i >= size):
             limit = "up" if size is None else f"to {size - 1}"

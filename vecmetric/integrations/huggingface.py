@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from vecmetric import inputs
+from torch.utils.data import IterableDataset
+from transformers import TrainerCallback
+
+from vecmetric import inputs, ranks
 from vecmetric.integrations.common import as_streams
 from vecmetric.metric import Metric, Texts
 from vecmetric.panel import Metrics, Panel
 
 
-class ComputeMetrics:
+class ComputeMetrics(TrainerCallback):
     """Scores generated ids. Needs `predict_with_generate=True`; `batch_eval_metrics` may be on.
+
+    Pass it as `compute_metrics` and among `callbacks`. As a callback it learns the size of the
+    evaluation set, without which it cannot drop what several processes add to fill their batches.
 
     The references are the decoded labels, unless `references` gives each segment of the evaluation
     set a string or a list of strings, the first being the text of its label. That spares them the
@@ -34,6 +40,7 @@ class ComputeMetrics:
             raise ValueError("to score with the source text, pass both references= and sources=")
         self._hypotheses: list[str] = []
         self._labels: list[str] = []
+        self._size: int | None = None
 
     @property
     def best_checkpoint(self) -> dict[str, Any]:
@@ -45,18 +52,41 @@ class ComputeMetrics:
             "greater_is_better": metric.higher_is_better,
         }
 
+    def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        dataset = kwargs["eval_dataloader"].dataset
+        self._size = None if isinstance(dataset, IterableDataset) else len(dataset)
+
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
-        # The trainer has gathered all ranks' batches and dropped the repeats already.
+        # The trainer has gathered all ranks' batches already.
         batch = self._decode(prediction.predictions), self._decode(prediction.label_ids)
         self._hypotheses += batch[0]
         self._labels += batch[1]
         if not compute_result:
             return {}
         hypotheses, labels, self._hypotheses, self._labels = self._hypotheses, self._labels, [], []
+        size = self._size_without_repeats(labels)
+        del hypotheses[size:], labels[size:]
         if self._references is None:
             return self._panel(hypotheses, [labels])
         ordered = [hypotheses[i] for i in self._order(labels, self._references[0])]
         return self._panel(ordered, self._references, self._sources)
+
+    def _size_without_repeats(self, labels: list[str]) -> int:
+        """Ranks fill their last batches from the set's start, and `Seq2SeqTrainer` keeps those."""
+        if ranks.count() == 1 and self._size is None:
+            return len(labels)
+        size = self._size or (self._references and len(self._references[0]))
+        if not size:
+            raise ValueError(
+                "several processes repeat segments to fill their batches, and the evaluation set's "
+                "size is unknown: pass callbacks=[compute_metrics] to the trainer, or references="
+            )
+        if labels[size:] != labels[:-size]:
+            raise ValueError(
+                f"the trainer gave {len(labels)} labels for a set of {size}, and the rest are no "
+                "repeats: pass this set's references=, and shard it by data parallelism alone"
+            )
+        return size
 
     def _decode(self, ids: Any) -> list[str]:
         if isinstance(ids, tuple):
