@@ -195,5 +195,7 @@ def test_bad_columns_are_refused():
         Scores(["a", "b"], ["c", "d"], [1, float("nan")])
     with pytest.raises(ValueError, match=r"labels\[0\] is 0.5"):
         Rankings(["a"], ["b"], ["c"], [0.5])
+    with pytest.raises(ValueError, match="the limit is 10,000,000"):
+        Scores(["a"] * 5000, ["b"] * 5000, range(5000)).to_rankings()
     with pytest.raises(TypeError, match="read_judgments"):
         judgment_sets("scores.tsv")

@@ -19,6 +19,7 @@ class Points:
     kind: str
     metric: np.ndarray
     human: np.ndarray
+    higher_is_better: bool
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,10 @@ class Evidence:
 
 
 def on_scores(metric: Metric, judged: Scores, margin: float, bootstrap: Bootstrap) -> Evidence:
+    first, second = judged.pairs()
     rows = distinct_statistics(metric, judged.hypotheses, judged.references, judged.sources)
     scores, segments = _direction(metric) * metric.score_rows(rows), judged.segments()
     found, details = measures.score_measures(scores, judged.scores, segments, bootstrap), {}
-    first, second = judged.pairs()
     if len(first):
         gaps, human = (side[first] - side[second] for side in (scores, judged.scores))
         labels = np.sign(human).astype(np.int64) * (np.abs(human) > margin)
@@ -42,9 +43,9 @@ def on_scores(metric: Metric, judged: Scores, margin: float, bootstrap: Bootstra
         found |= on_pairs
         details["pairs"] = len(first)
     named = np.flatnonzero([bool(system) for system in judged.systems or []])
-    if len(set(judged.systems or []) - {""}) >= measures.FEWEST_SYSTEMS:
+    if measures.FEWEST_SYSTEMS <= len(set(judged.systems or []) - {""}) <= measures.MOST_SYSTEMS:
         found |= _on_rated_systems(metric, rows[named], judged.take(named), bootstrap)
-    points = Points("scores", metric.score_rows(rows), judged.scores)
+    points = Points("scores", metric.score_rows(rows), judged.scores, metric.higher_is_better)
     return Evidence(*_identity(metric, rows), points, found, details)
 
 
@@ -61,7 +62,7 @@ def on_rankings(metric: Metric, judged: Rankings, bootstrap: Bootstrap) -> Evide
     found, details = measures.pair_measures(
         verdicts, gaps, judged.labels, judged.segments(), bootstrap
     )
-    points = Points("rankings", first - second, judged.labels)
+    points = Points("rankings", first - second, judged.labels, metric.higher_is_better)
     return Evidence(*_identity(metric, rows), points, found, details | {"pairs": len(judged)})
 
 
@@ -75,7 +76,7 @@ def on_systems(
         return corpus, np.broadcast_to(human, corpus.shape)
 
     found = measures.system_measures(scores, rows.shape[:2], bootstrap)
-    points = Points("systems", metric.score_rows(rows.sum(axis=1)), human)
+    points = Points("systems", metric.score_rows(rows.sum(axis=1)), human, metric.higher_is_better)
     return Evidence(*_identity(metric, rows[0]), points, found)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from vecmetric import inputs, resampling
 from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
-from vecmetric.correlation.measures import FEWEST_SYSTEMS, Bootstrap, Measure
+from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
 from vecmetric.correlation.results import Agreement, Correlations, estimate
 from vecmetric.judgments import Judgments, Scores, judgment_sets, read_judgments
 from vecmetric.languages import target_language
@@ -94,8 +94,8 @@ def correlate_systems(
             f"there is no human score for {', '.join(missing)}: "
             f"the scored systems are {', '.join(human_scores)}"
         )
-    if len(systems) < FEWEST_SYSTEMS:
-        raise ValueError(f"a correlation needs {FEWEST_SYSTEMS} systems, not {len(systems)}")
+    if not FEWEST_SYSTEMS <= len(systems) <= MOST_SYSTEMS:
+        raise ValueError(f"give {FEWEST_SYSTEMS} to {MOST_SYSTEMS} systems, not {len(systems)}")
     human = np.array([human_scores[name] for name in systems], np.float64)
     if not np.isfinite(human).all():
         raise ValueError(f"the human scores should be finite numbers, not {human.tolist()}")

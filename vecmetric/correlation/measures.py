@@ -10,7 +10,7 @@ from vecmetric.correlation import statistics
 
 FEWEST_SEGMENTS = 10
 """Below this, a bootstrap would claim a certainty that the data does not give."""
-FEWEST_SYSTEMS = 3
+FEWEST_SYSTEMS, MOST_SYSTEMS = 3, 100
 
 _CELLS_AT_ONCE = 1 << 20
 # The nine outcomes of a pair: the sign of the metric's gap, and the human label.

@@ -46,6 +46,8 @@ def plot(rows: list["Agreement"], path: str | os.PathLike[str]) -> None:
             axes.set_title(row.metric + headline, parse_math=False, fontsize="medium")
             axes.spines[["top", "right"]].set_visible(False)
             (_gaps if row.points.kind == "rankings" else _scatter)(axes, row.points)
+            if not row.points.higher_is_better:
+                axes.invert_yaxis()  # Better is up, as the statistic in the title takes it.
     with replacing(path) as temporary:
         figure.savefig(temporary, format=kind, dpi=130)
 

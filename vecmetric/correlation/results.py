@@ -81,10 +81,10 @@ class Correlations:
             if floor := rows[0].details.get("all_ties_accuracy"):
                 blocks[-1] += f"\nCalling every pair a tie would give acc_eq {floor:.3f}."
         tested = (s.p_values for row in self.rows for s in row.statistics.values())
-        if baselines := dict.fromkeys(name for p_values in tested for name in p_values):
+        if any(tested):
             blocks.append(
                 "± is half the 95% interval. "
-                f"* is significantly above {' and '.join(baselines)} (one-sided p < {_ALPHA})."
+                f"* is significantly above every baseline (one-sided p < {_ALPHA})."
             )
         return "\n\n".join(blocks)
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from vecmetric import inputs
 
+_MOST_PAIRS = 10_000_000
+
 
 class _Rows:
     """Columns of equal length, one entry per judgment. Optional columns may be `None`."""
@@ -89,6 +91,11 @@ class Scores(_Rows):
         groups = number_keys(zip(self.segments().tolist(), self.references, strict=True))
         order = np.argsort(groups, kind="stable")
         later = np.cumsum(np.bincount(groups))[groups[order]] - np.arange(len(self)) - 1
+        if later.sum() > _MOST_PAIRS:
+            raise ValueError(
+                f"the translations of each source make {later.sum():,} pairs, and the limit is "
+                f"{_MOST_PAIRS:,}: use fewer rows, or tell unrelated rows apart with seg_id"
+            )
         first = np.repeat(np.arange(len(self)), later)
         steps = np.arange(len(first)) - np.repeat(np.cumsum(later) - later, later) + 1
         first, second = order[first], order[first + steps]

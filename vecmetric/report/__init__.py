@@ -1,0 +1,47 @@
+"""One self-contained HTML page that compares systems or checkpoints."""
+
+from collections.abc import Mapping, Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from vecmetric.languages import base_language
+from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.report import plots
+from vecmetric.report.listing import list_segments
+from vecmetric.report.summary import RESAMPLES, TIE, summarise
+from vecmetric.version import __version__
+
+__all__ = ["render_report"]
+
+
+def render_report(
+    metrics: Sequence[Metric],
+    systems: Mapping[str, Texts],
+    references: Streams,
+    *,
+    sources: Texts | None = None,
+    trg_lang: str = "",
+) -> str:
+    """The page, to be saved as UTF-8. The first of `systems` is the baseline.
+
+    Every metric scores the whole outputs. Single segments are compared by the first metric that can
+    explain its scores, or failing that by the first that is not BLEU.
+    """
+    summary = summarise(metrics, systems, references, sources, trg_lang)
+    environment = Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment.get_template("report.html").render(
+        summary=summary,
+        listing=list_segments(summary) | {"language": base_language(trg_lang)},
+        distributions=plots.distributions(summary),
+        lengths=plots.by_length(summary),
+        resamples=RESAMPLES,
+        tie=TIE,
+        version=__version__,
+    )

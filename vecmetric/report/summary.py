@@ -1,0 +1,113 @@
+"""Scores every system: whole, with intervals and tests, and segment by segment."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vecmetric import inputs
+from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.metrics.vote import voters
+from vecmetric.names import distinct_names
+from vecmetric.significance import Result, paired_results, paired_signature
+
+RESAMPLES = 1000
+TIE = 0.01
+"""Segment scores this close are equal: float32 gives no more."""
+MOST_SYSTEMS = 100
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One metric: a `Result` for each system, and its `(systems, n)` segment scores."""
+
+    metric: Metric
+    name: str
+    signature: str
+    results: list[Result]
+    scores: np.ndarray
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.metric.higher_is_better else -1
+
+    @property
+    def best(self) -> float:
+        return self.sign * max(self.sign * result.score for result in self.results)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """System 0 is the baseline. `focus` compares segments, and `bleu` is sentBLEU beside it."""
+
+    names: list[str]
+    outputs: list[list[str]]
+    references: inputs.References
+    sources: list[str] | None
+    columns: list[Column]
+    focus: Column
+    bleu: np.ndarray
+
+    @property
+    def gains(self) -> np.ndarray:
+        """`(systems, n)`: by how much each segment is better than the baseline's."""
+        return self.focus.sign * (self.focus.scores - self.focus.scores[0])
+
+    @property
+    def outcomes(self) -> list[list[int]]:
+        """For each system, its wins, ties and losses against the baseline."""
+        gains = self.gains
+        return np.sum([gains > TIE, np.abs(gains) <= TIE, gains < -TIE], axis=2).T.tolist()
+
+
+def summarise(
+    metrics: Sequence[Metric],
+    systems: Mapping[str, Texts],
+    references: Streams,
+    sources: Texts | None,
+    trg_lang: str,
+) -> Summary:
+    if not isinstance(systems, Mapping):
+        raise TypeError("systems should be a dict from each system's name to its hypotheses")
+    if not 0 < len(systems) <= MOST_SYSTEMS:
+        raise ValueError(f"a report compares 1 to {MOST_SYSTEMS} systems, not {len(systems)}")
+    metrics = inputs.as_list(metrics, "metrics", "a list of metric objects")
+    if not metrics or not all(isinstance(metric, Metric) for metric in metrics):
+        raise TypeError(f"metrics should be a list of vecmetric's metric objects: {metrics!r:.80}")
+    sentence_bleu = voters.build("sentbleu", trg_lang)
+    outputs, checked, _ = sentence_bleu._check_corpus(list(systems.values()), references, sources)
+
+    def column(metric: Metric) -> dict[str, Any]:
+        logger.info(f"scoring with {metric.key}")
+        rows = metric.system_statistics(outputs, references, sources=sources)
+        return {
+            "metric": metric,
+            "name": metric.score_total(rows[0].sum(axis=0)).name,
+            "signature": str(paired_signature(metric, "bs", RESAMPLES)),
+            "results": paired_results(metric, rows, "bs", RESAMPLES),
+            "scores": metric.score_rows(rows),
+        }
+
+    found = list(map(column, metrics))
+    names = distinct_names(fields["name"] for fields in found)
+    columns = [Column(**f | {"name": name}) for f, name in zip(found, names, strict=True)]
+    focus = min(columns, key=lambda c: (not explains(c.metric), "bleu" in c.metric.key))
+    if focus.metric.key == "bleu":  # Corpus BLEU gives every short segment 0.
+        focus = Column(**column(sentence_bleu))
+    return Summary(
+        ["".join(c if c.isprintable() else " " for c in str(name)) for name in systems],
+        outputs,
+        checked,
+        None if sources is None else inputs.as_list(sources, "sources"),
+        columns,
+        focus,
+        sentence_bleu.score_rows(sentence_bleu.system_statistics(outputs, references)),
+    )
+
+
+def explains(metric: Metric) -> bool:
+    return getattr(metric, "pooling", None) == "align"
