@@ -11,10 +11,11 @@ import urllib.error
 import urllib.request
 
 import pytest
-from commands import command_line, output, refusal, write_lines
+from commands import command_line, output, refusal, run, write_lines
 from sacrebleu import DATASETS
 
 from vecmetric import METEOR, VecDistanceMetric, cli, read_judgments
+from vecmetric.backends import Backend, get_backend
 from vecmetric.cli import modes, progress
 from vecmetric.languages import target_language
 from vecmetric.metrics import KEYS, make_metric
@@ -34,11 +35,11 @@ def folder(tmp_path, sample, monkeypatch):
 def printed(folder, capsys):
     """Runs the command in this process, which loads each model once."""
 
-    def run(arguments):
+    def call(arguments):
         cli.main(arguments.split())
         return capsys.readouterr().out
 
-    return run
+    return call
 
 
 @pytest.mark.parametrize("key", KEYS)
@@ -72,6 +73,29 @@ def test_saved_model_replaces_its_kind(printed, sample):
     alone = json.loads(printed("ref -i a --model model -w 4"))
     assert (alone["name"], alone["score"]) == (score.name, pytest.approx(score.score, abs=0.01))
     assert json.loads(printed("ref -i a -m bleu vec --model model -w 4"))[1:] == [alone]
+
+
+def test_sources_reach_a_backend_that_reads_them(printed, folder, sample, monkeypatch, capsys):
+    class Prefixed(Backend):
+        """Embeds each text with its source before it."""
+
+        needs_source, table = True, get_backend("fast")
+        spans, signature = table.spans, table.signature
+
+        def _embed(self, texts, sources):
+            return self.table.embed([f"{s} {t}" for s, t in zip(sources, texts, strict=True)])
+
+    metric = VecDistanceMetric(Prefixed())
+    monkeypatch.setattr("vecmetric.cli.options.make_metric", lambda *_, **__: metric)
+    monkeypatch.setattr(modes, "block_size", lambda metrics: 2000)
+    write_lines(folder / "src", sample.sources)
+    expected = metric.segment_scores(sample.worse, [sample.references], sources=sample.sources)
+    scores = printed("ref -i b --source src -m vec -sl -b -w 4").split()
+    assert list(map(float, scores)) == pytest.approx(expected.tolist(), abs=0.01)
+    assert len(printed("mbr a b ref --source src -m vec").splitlines()) == len(expected)
+    with pytest.raises(SystemExit):
+        printed("ref -i b -m vec")
+    assert "--source" in capsys.readouterr().err
 
 
 def test_meteor_synonyms(printed, folder):
@@ -141,6 +165,10 @@ def test_bad_input_gets_one_line(folder, arguments, cause):
     assert cause in refusal(arguments, folder)
 
 
+def test_development_mode_shows_the_traceback(folder):
+    assert "Traceback" in run("ref -i missing", folder, PYTHONDEVMODE="1").stderr
+
+
 def test_bad_flag_gets_one_line(folder):
     assert "'blue'" in refusal("ref -m blue", folder, status=2)
 
@@ -174,6 +202,13 @@ def test_output_file_is_whole_or_untouched(folder):
     before = set(folder.iterdir())
     refusal("ref -sl -o out", folder, "blocks", stdin=(folder / "b").read_bytes() + b"one more\n")
     assert (folder / "out").read_text() == expected and set(folder.iterdir()) == before
+
+
+def test_output_to_standard_output_appends(folder):
+    (folder / "log").write_text("earlier\n")
+    with open(folder / "log", "a") as log:
+        subprocess.run(command_line("vecmetric", "ref -i ref -b -o /dev/stdout"), stdout=log)
+    assert (folder / "log").read_text() == "earlier\n100.0\n"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")

@@ -82,6 +82,12 @@ def test_p_value_agrees_with_scipy(test_type):
     assert found.p_value == pytest.approx(scipy.stats.ttest_rel(a, b).pvalue, abs=0.01)
 
 
+@TESTS
+def test_a_baseline_alone_gets_its_interval(sample, systems, test_type):
+    _, results = PairedTest(systems[:1], {"m": CHRF()}, [sample.references], test_type, 50, 50)()
+    assert [(result.p_value, result.ci > 0) for result in results["chrF2"]] == [(None, True)]
+
+
 def test_metrics_with_one_name_stay_apart(sample, systems):
     metrics = {"words": BLEU(), "letters": BLEU(tokenize="char")}
     signatures, results = PairedTest(systems, metrics, [sample.references], "bs", 50)()

@@ -41,7 +41,7 @@ def _weighted_totals(rows: np.ndarray, weights: Iterator[np.ndarray]) -> np.ndar
     # float64 goes through BLAS, and holds every count exactly.
     flat = np.ascontiguousarray(rows, np.float64).reshape(len(rows), -1)
     totals = np.concatenate([block.astype(np.float64, copy=False) @ flat for block in weights])
-    return totals.reshape(-1, *rows.shape[1:])
+    return totals.reshape(len(totals), *rows.shape[1:])
 
 
 def _draw_counts(rng: np.random.Generator, samples: int, n: int) -> Iterator[np.ndarray]:

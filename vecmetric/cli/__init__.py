@@ -35,6 +35,8 @@ def main(argv: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(_PIPE_CLOSED)
     except _USER_ERRORS as error:
+        if sys.flags.dev_mode:
+            raise
         print(f"vecmetric: {_one_line(error)}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
     finally:

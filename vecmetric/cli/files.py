@@ -49,7 +49,8 @@ def check_one_stdin(paths: Iterable[str | None]) -> None:
 @contextmanager
 def printing_to(path: str | None, inputs: Iterable[str | None]) -> Iterator[None]:
     """Send standard output to `path`, if given, which is written only if the block succeeds."""
-    if path is None or path == STDIN:
+    # Replacing the file behind /dev/stdout would lose what `>>` was keeping.
+    if path is None or path in (STDIN, "/dev/stdout"):
         yield
         return
     if os.path.isfile(path):
