@@ -28,7 +28,7 @@ _EXPORTS = {
     "BleuMeteorRougeVote",
     "vecmetric.compat": "corpus_bleu raw_corpus_bleu sentence_bleu corpus_chrf sentence_chrf "
     "corpus_ter sentence_ter",
-    "vecmetric.correlation": "correlate",
+    "vecmetric.correlation": "correlate correlate_systems",
     "vecmetric.judgments": "read_judgments",
     "vecmetric.loading": "load",
     "vecmetric.significance": "paired_test",

@@ -129,7 +129,7 @@ class MiniLMBackend(PretrainedBackend):
     @cached_property
     def _weights(self) -> Weights:
         adapters = {name: torch.tensor(array).float() for name, array in self.adapters.items()}
-        return merge(self.base_weights(), adapters)
+        return _merge(self.base_weights(), adapters)
 
     @cached_property
     def _placed(self) -> Weights:
@@ -145,7 +145,7 @@ class MiniLMBackend(PretrainedBackend):
         return Embedded(vectors, np.arange(len(ids)), offsets, ids < self.pretrained.subwords.size)
 
 
-def merge(weights: Weights, adapters: Weights) -> Weights:
+def _merge(weights: Weights, adapters: Weights) -> Weights:
     """`weights` with each adapter's product added to its matrix."""
     merged = dict(weights)
     for part in {name.rpartition(".")[0] for name in adapters}:
@@ -177,7 +177,10 @@ def _encode(weights: Weights, x: Tensor, lengths: list[int], layers: int) -> Ite
     """BERT's states after each layer, for sequences of `lengths` laid end to end in `x`."""
 
     def linear(x: Tensor, part: str) -> Tensor:
-        return _linear(x, weights[f"{part}.weight"], weights[f"{part}.bias"])
+        y = _linear(x, weights[f"{part}.weight"], weights[f"{part}.bias"])
+        if f"{part}.down" in weights:  # An adapter in training, when merging would cost more.
+            y = torch.addmm(y, x @ weights[f"{part}.down"].T, weights[f"{part}.up"].T)
+        return y
 
     def norm(x: Tensor, part: str) -> Tensor:
         gain, bias = weights[f"{part}.weight"], weights[f"{part}.bias"]
@@ -194,11 +197,13 @@ def _encode(weights: Weights, x: Tensor, lengths: list[int], layers: int) -> Ite
 
 def _attend(projected: Tensor, runs: list[tuple[int, int]]) -> Tensor:
     """Self-attention. Each run of `(count, length)` equally long sequences needs no mask."""
-    parts = projected.split([count * length for count, length in runs])
+    parts = projected.float().split([count * length for count, length in runs])
     outputs = []
     for part, (count, length) in zip(parts, runs, strict=True):
         query, key, value = part.view(count, length, 3, _HEADS, -1).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value)
+        # On the CPU, attention's backward pass is many times slower in bfloat16.
+        with torch.autocast(projected.device.type, enabled=False):
+            attended = functional.scaled_dot_product_attention(query, key, value)
         outputs.append(attended.transpose(1, 2).reshape(-1, WIDTH))
     return torch.cat(outputs)
 

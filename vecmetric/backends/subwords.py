@@ -30,7 +30,9 @@ class Subwords:
         self.size = len(pieces)
         self._scores = np.array([entry[1] for entry in vocabulary])
         points, offsets = code_points(pieces)
-        self._edges = np.zeros((_table_size(len(points) // 2), 2), np.int64)
+        if len(points) >= kernels.unigram.MOST_CHARACTERS or self.size >> 18:
+            raise ValueError(f"{file} has too large a vocabulary: use hf:FOLDER for this model")
+        self._edges = np.zeros(kernels.unigram.MOST_CHARACTERS, np.int64)
         kernels.unigram.build_trie(points, offsets, self._edges)
 
     def encode(self, texts: list[str], *, lowercase: bool) -> tuple[np.ndarray, np.ndarray]:

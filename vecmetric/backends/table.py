@@ -1,6 +1,8 @@
 """The `fast` backend, and the pretrained model that it shares with `accurate`."""
 
 import json
+import os
+import threading
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,11 @@ class Pretrained:
 
 
 _open = lru_cache(maxsize=2)(lambda folder, _revision: Pretrained(folder))
+_opening = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release
+    )
 
 
 class PretrainedBackend(Backend):
@@ -72,7 +79,8 @@ class PretrainedBackend(Backend):
 
     @property
     def pretrained(self) -> Pretrained:
-        return _open(*self._found)
+        with _opening:  # Threads that start together download and open the model once.
+            return _open(*self._found)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         return self.pretrained.subwords.spans(text, lowercase=self.lowercase)

@@ -6,6 +6,9 @@ from vecmetric.kernels.jit import kernel
 
 _WORD_START = 0x2581
 _UNKNOWN_SCORE = -30.0
+_PIECE_BITS = 19
+MOST_CHARACTERS = 1 << 21
+"""In all the pieces together: what the 64 bits of an edge leave room for."""
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -15,22 +18,23 @@ def _find_edge(edges: np.ndarray, node: int, point: int) -> tuple[int, int]:
     key = (node + 1) << 21 | point
     mask = len(edges) - 1
     slot = np.int64(np.uint64(key) * _GOLDEN >> np.uint64(40)) & mask
-    while edges[slot, 0] != key and edges[slot, 0] != 0:
+    while edges[slot] >> _PIECE_BITS != key and edges[slot] != 0:
         slot = (slot + 1) & mask
     return slot, key
 
 
 @kernel()
 def build_trie(points: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> None:
-    """Fill `edges`, a zeroed hash table of rows `[key, piece + 1]`. A node is its slot plus 1."""
+    """Fill `edges`, a zeroed hash table. An entry packs its key, and the piece that ends there
+    plus 1. A node is its slot plus 1."""
     for piece in range(len(offsets) - 1):
         node = np.int64(0)
         for at in range(offsets[piece], offsets[piece + 1]):
             slot, key = _find_edge(edges, node, np.int64(points[at]))
-            edges[slot, 0] = key
+            edges[slot] |= key << _PIECE_BITS
             node = slot + 1
         if node:
-            edges[node - 1, 1] = piece + 1
+            edges[node - 1] |= piece + 1
 
 
 @kernel()
@@ -54,15 +58,15 @@ def _segment_word(
         node = np.int64(0)
         for end in range(start + 1, length + 1):
             point = np.int64(word[end - 2]) if end > 1 else _WORD_START
-            slot, key = _find_edge(edges, node, point)
-            piece = edges[slot, 1] - 1
+            slot, _ = _find_edge(edges, node, point)
+            piece = (edges[slot] & (1 << _PIECE_BITS) - 1) - 1
             if piece >= 0 or end == start + 1:
                 score = best[start] + (scores[piece] if piece >= 0 else _UNKNOWN_SCORE)
                 if score > best[end]:
                     best[end] = score
                     back[end, 0] = start
                     back[end, 1] = piece if piece >= 0 else len(scores) + point
-            if edges[slot, 0] != key:
+            if edges[slot] == 0:
                 break
             node = slot + 1
 

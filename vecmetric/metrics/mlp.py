@@ -144,7 +144,7 @@ class VecMLPMetric(VectorMetric):
     def _preferences(
         self, systems: list[list[str]], references: Streams | None, sources: Texts | None
     ) -> np.ndarray:
-        if self.head != "pair":
+        if self.compares_by_score:
             return super()._preferences(systems, references, sources)
         blocks = self._prepared_blocks(systems, references, sources)
         return np.concatenate([self._classify(*both, *block) for both, *block in blocks])

@@ -82,8 +82,17 @@ class VectorMetric(MeanMetric):
         return self.backend.needs_source
 
     @property
+    def compares_by_score(self) -> bool:
+        """Whether `compare` follows from the two sentence scores."""
+        return self._choices().get("head") != "pair"
+
+    @property
     def _block_characters(self) -> int:  # type: ignore[override]
-        return 1 << 16 if self.backend.contextual else 1 << 20
+        return 1 << 16 if self.backend.contextual else 1 << 17
+
+    @property
+    def _threaded(self) -> bool:  # type: ignore[override]
+        return not self.backend.contextual  # torch brings its own threads.
 
     def compare(
         self,

@@ -9,7 +9,7 @@ import torch
 from vecmetric.backends import Embedded
 from vecmetric.backends.base import ragged_take
 from vecmetric.backends.device import choose_device
-from vecmetric.backends.minilm import ADAPTABLE, merge
+from vecmetric.backends.minilm import ADAPTABLE
 from vecmetric.formulas.arrays import Parameters, take
 from vecmetric.train.options import Options
 
@@ -29,6 +29,9 @@ class Adapting:
         self._ids, self.offsets = backend.pretrained.subwords.encode(texts, lowercase=False)
         base = self._backend.base_weights()
         self._weights = {name: weight.to(self.device) for name, weight in base.items()}
+        if options.bfloat16:
+            matrices = [name for name in base if name.endswith(".weight") and base[name].ndim == 2]
+            self._weights |= {name: self._weights[name].bfloat16() for name in matrices}
 
     def sample(self, texts: np.ndarray) -> Embedded:
         """Some of these texts, embedded without adapters."""
@@ -54,7 +57,7 @@ class Adapting:
             if name.startswith(self.prefix)
         }
         tokens, offsets = ragged_take(self.offsets, texts)
-        weights = merge(self._weights, adapters)
+        weights = self._weights | adapters
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._options.bfloat16):
             batches = self._backend.states(weights, self._ids[tokens], offsets, len(tokens) * 3)
             places, states = zip(*batches, strict=True)
