@@ -43,6 +43,8 @@ def as_list(values: Any, what: str, expected: str = "a list of strings") -> list
         raise TypeError(f"{what} should be {expected}, not a table: pass its columns")
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         raise TypeError(f"{what} should be {expected}, not {_describe(values)}")
+    if getattr(values, "ndim", 1) == 0:
+        raise TypeError(f"{what} should be {expected}, not a single value")
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 

@@ -15,6 +15,7 @@ from vecmetric.kernels.threads import map_slices
 
 Texts = Sequence[str]
 Streams = Sequence[Sequence[str | None]]
+Bounds = tuple[int, int]
 
 _CACHE_BYTES = 512 << 20
 _GRID_PAIRS = 1 << 14
@@ -25,7 +26,7 @@ class _ReferenceCache:
     """References, and as many of their prepared blocks as fit in `_CACHE_BYTES`."""
 
     references: References
-    blocks: dict[int, Any] = field(default_factory=dict)
+    blocks: dict[Bounds, Any] = field(default_factory=dict)
     nbytes: int = 0
 
     def __len__(self) -> int:
@@ -34,10 +35,10 @@ class _ReferenceCache:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.references,)
 
-    def keep(self, start: int, block: Any) -> None:
+    def keep(self, bounds: Bounds, block: Any) -> None:
         self.nbytes += block.nbytes
         if self.nbytes <= _CACHE_BYTES:
-            self.blocks[start] = block
+            self.blocks[bounds] = block
 
 
 class Metric(base.Metric):
@@ -212,7 +213,7 @@ class Metric(base.Metric):
         self, outputs: list[list[str]], references: References, sources: Any, cache: Any
     ) -> np.ndarray:
         """`system_statistics`, for what `_open_corpus` returns."""
-        bounds = list(self._block_bounds(references))
+        bounds = self._block_bounds(outputs, references)
 
         def rows(index: int, _: int) -> np.ndarray:
             hypotheses, block, offsets = self._block(
@@ -229,7 +230,7 @@ class Metric(base.Metric):
     ) -> Iterator[tuple[Iterator[Any], Any, np.ndarray]]:
         """For each block of segments: each system's hypotheses, the references, their offsets."""
         corpus = self._open_corpus(systems, references, sources)
-        return (self._block(*corpus, *bounds) for bounds in self._block_bounds(corpus[1]))
+        return (self._block(*corpus, *bounds) for bounds in self._block_bounds(*corpus[:2]))
 
     def _open_corpus(
         self, systems: Sequence[Texts], references: Streams | None, sources: Texts | None
@@ -252,20 +253,26 @@ class Metric(base.Metric):
     ) -> tuple[Iterator[Any], Any, np.ndarray]:
         part = references.slice(start, stop)
         own = None if sources is None else sources[start:stop]
-        block = cache.blocks.get(start) if cache else None
+        block = cache.blocks.get((start, stop)) if cache else None
         if block is None:
             repeated = own and [own[i] for i in np.repeat(range(len(own)), np.diff(part.offsets))]
             block = self._prepare(part.texts, repeated)
             if cache:
-                cache.keep(start, block)
+                cache.keep((start, stop), block)
         return (self._prepare(texts[start:stop], own) for texts in outputs), block, part.offsets
 
-    def _block_bounds(self, references: References) -> Iterator[tuple[int, int]]:
-        lengths = np.fromiter(map(len, references.texts), np.int64, len(references.texts))
-        # The constant bounds a block's segments too, whose hypotheses may be the longer side.
-        ends = np.cumsum(lengths + 32)[references.offsets[1:] - 1]
-        cuts = np.flatnonzero(np.diff(ends // self._block_characters)) + 1
-        return pairwise([0, *cuts.tolist(), len(references)])
+    def _block_bounds(self, outputs: list[list[str]], references: References) -> list[Bounds]:
+        """Cuts by the references, so that cached blocks fit, and again where hypotheses are long."""
+        size, bounds = self._block_characters, []
+        for start, stop in _cut(
+            _running_length(references.texts)[references.offsets[1:] - 1], size
+        ):
+            longest = max((texts[start:stop] for texts in outputs), key=lambda t: sum(map(len, t)))
+            if sum(map(len, longest)) <= 4 * size:
+                bounds.append((start, stop))
+            else:
+                bounds += [(start + a, start + b) for a, b in _cut(_running_length(longest), size)]
+        return bounds
 
     def _check_sentence(self, hypothesis: Any, references: Any) -> list[str]:
         """The hypothesis, then the references that count."""
@@ -342,6 +349,18 @@ class Metric(base.Metric):
 
     def _aggregate_and_compute(self, stats: Any) -> Any:
         return self.score_total(np.sum(stats, axis=0))
+
+
+def _running_length(texts: list[str]) -> np.ndarray:
+    # The constant bounds how many empty texts a block holds.
+    return np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 32)
+
+
+def _cut(ends: np.ndarray, size: int) -> Iterator[Bounds]:
+    """Runs of segments of about `size` characters, all much alike, from the segments' `ends`."""
+    blocks = -(-int(ends[-1]) // size)
+    cuts = np.flatnonzero(np.diff((ends - 1) * blocks // ends[-1])) + 1 if blocks > 1 else []
+    return pairwise([0, *map(int, cuts), len(ends)])
 
 
 _NO_SOURCE = "this metric's backend reads the source text: pass {} (--source on the command line)"

@@ -187,7 +187,7 @@ def decide(search: Search, count: int, alignments: float) -> None:
     """Makes the first `count` decisions, which allow this many alignments, in `partners`."""
     _look_ahead(search, count)
     for start in range(0, count, BATCH):
-        stop, limit = min(start + BATCH, count), np.int64(_NEVER // 2)
+        stop, limit = min(start + BATCH, count), _NEVER // 2
         # A greedy pass first, whose cost prunes the wide one. Past the bound, it will do
         # if the links that it chose cost each other nothing.
         for width in (1, EXACT_ALIGNMENTS if alignments <= EXACT_ALIGNMENTS else BEAM):

@@ -62,7 +62,10 @@ class DiskCache(NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             return
-        name, payload = self._file_name(sig, cres.target_context), dumps(cres._reduce())
+        # The last part names the modules of numba's own functions, whose import is slow. Only
+        # code that makes Python objects inside those would need them.
+        payload = dumps((*cres._reduce()[:-1], ()))
+        name = self._file_name(sig, cres.target_context)
         for folder in _folders(self._source):
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)

@@ -169,7 +169,7 @@ def _edit_count(words: Any, reference: Any, room: Any) -> int:
     forward, backward, spare = tables = room[:size], room[size : 2 * size], room[2 * size :]
     for cell in range(band[2]):
         forward[cell] = cell - 1 if cell else _FAR
-    shifted, changed, budget = 0, np.int64(0), np.int64(_MOST_CANDIDATES)
+    shifted, changed, budget = 0, 0, _MOST_CANDIDATES
     while True:
         distance = _from_start(words, reference, band, forward, changed)
         _trace(words, reference, band, forward, marks)

@@ -1,6 +1,7 @@
 """METEOR's alignment: equal words, then equal stems, then synonyms, each among the words left."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from vecmetric.kernels.crossings import (
     count_links,
     decide,
 )
-from vecmetric.kernels.jit import borrowing_kernel, kernel, subroutine
+from vecmetric.kernels.jit import borrowing_kernel, subroutine
 from vecmetric.kernels.threads import map_slices
 from vecmetric.kernels.tokens import ABSENT, Tokens, copy_token, number_pair, vocabulary
 
@@ -193,7 +194,7 @@ def _share_a_sense(lexicon: Lexicon, a: int, b: int) -> bool:
     return False
 
 
-@kernel(_nrt=False, no_cpython_wrapper=True, fastmath={"reassoc"})
+@partial(subroutine, fastmath={"reassoc"})
 def _dot(a: Any, b: Any) -> float:
     total = np.float32(0)
     for k in range(len(a)):
@@ -228,7 +229,7 @@ def _link_synonyms(search: Search, lexicon: Lexicon, ids: Any, free: Any) -> Non
             else:
                 related = _share_a_sense(lexicon, a, b)
             if related and end - first < MOST_OPTIONS:
-                add_option(search, end, np.int64(0), i, j, end == first)
+                add_option(search, end, 0, i, j, end == first)
                 end += 1
         if end > first:
             no_link, decision = search.options[end], search.decisions[count]

@@ -201,8 +201,8 @@ def number_pair(
     n, m = known.offsets[i + 1] - base, others.offsets[last] - start
     own, theirs, rest = room[:n], room[n : n + m], room[n + m :]
     slots = rest[: clear_slots(rest, n)]
-    number(known, base, slots, known, base, own, np.bool_(True))
-    number(known, base, slots, others, start, theirs, np.bool_(False))
+    number(known, base, slots, known, base, own, True)
+    number(known, base, slots, others, start, theirs, False)
     return own, theirs, rest
 
 
@@ -251,4 +251,4 @@ def first_occurrences(tokens: Tokens) -> np.ndarray:
 
 @borrowing_kernel
 def _number_all(tokens: Tokens, slots: Any, numbers: Any) -> None:
-    number(tokens, np.int64(0), slots, tokens, np.int64(0), numbers, np.bool_(True))
+    number(tokens, 0, slots, tokens, 0, numbers, True)
