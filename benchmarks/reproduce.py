@@ -54,7 +54,7 @@ TRAINED = (
     },
 )
 TRAINED_ON = ("fast", "accurate", "LSTM hidden1")
-BASELINES = {"sentBLEU": BLEU(effective_order=True), "chrF": CHRF()}
+BASELINES = {"sentBLEU": BLEU(effective_order=True, force=True), "chrF": CHRF()}
 
 read = cache(read_judgments)
 

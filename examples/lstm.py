@@ -41,11 +41,12 @@ def read_pairs(path: str) -> list[Pair]:
     """`(source, target)` from each line, less any with a blank side and a header like `de en`."""
     pairs = []
     for number, line in enumerate(iter_lines(path), 1):
-        sides = [side.strip() for side in line.split("\t")]
-        if line.strip() and len(sides) != 2:
+        source, _, target = (part.strip() for part in line.partition("\t"))
+        if line.strip() and ("\t" not in line or "\t" in target):
             raise ValueError(f"{path}, line {number}: expected a source, one tab and a target")
-        if all(sides) and not (number == 1 and re.fullmatch("[a-z]{2,3}\t[a-z]{2,3}", line)):
-            pairs.append((sides[0], sides[1]))
+        header = not pairs and re.fullmatch("[a-z]{2,3} [a-z]{2,3}", f"{source} {target}".lower())
+        if source and target and not header:
+            pairs.append((source, target))
     if not pairs:
         raise ValueError(f"{path} has no sentence pairs")
     return pairs
@@ -244,7 +245,7 @@ def show_readouts(model: Translator, pairs: Sequence[Pair]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train the attentional LSTM of Huang (2018).")
-    parser.add_argument("pairs", help="lines of source, tab, target; may be gzipped")
+    parser.add_argument("pairs", help="lines of source, _, target; may be gzipped")
     parser.add_argument("output", help="the safetensors file to write")
     parser.add_argument("--test", help="more pairs, on which to show the read-outs' scores")
     parser.add_argument("--epochs", type=int, default=5)
