@@ -11,6 +11,8 @@ import numpy as np
 from vecmetric import BleuMeteorRougeVote, read_judgments
 from vecmetric.correlation import accuracy
 from vecmetric.judgments import Rankings
+from vecmetric.mean_metric import MeanMetric, mean_rows
+from vecmetric.metric import Metric
 from vecmetric.metrics import make_metric
 from vecmetric.metrics.vote.classifiers import CLASSIFIERS
 from vecmetric.metrics.vote.voters import DEFAULT
@@ -18,10 +20,34 @@ from vecmetric.metrics.vote.voters import DEFAULT
 FILE = "rr-wmt12.xx-en.tsv.gz"
 
 
+class Remembered(MeanMetric):
+    """A voter that scores each pair once, however many classifiers read it."""
+
+    def __init__(self, metric: Metric) -> None:
+        super().__init__()
+        self.metric, self.key, self.title, self.scores = metric, metric.key, metric.key, {}
+
+    def _options(self) -> dict:
+        return {}
+
+    def _variant(self) -> list[str]:
+        return []
+
+    def _prepare(self, texts, sources) -> np.ndarray:
+        return np.array(texts, object)
+
+    def _pair_rows(self, hypotheses, references, left, right) -> np.ndarray:
+        pairs = list(zip(hypotheses[left], references[right], strict=True))
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self.scores]:
+            texts, against = zip(*new, strict=True)
+            self.scores.update(zip(new, self.metric.segment_scores(texts, [against]), strict=True))
+        return mean_rows(np.array([self.scores[pair] for pair in pairs]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with train/ and test/")
-    parser.add_argument("--backend", default="fast", help="of the vector voters (default: fast)")
+    parser.add_argument("--backend", default="fast", help="of the mlp voter (default: fast)")
     args = parser.parse_args()
     train, test = (read_judgments(args.data / half / FILE) for half in ("train", "test"))
     assert isinstance(test, Rankings)
@@ -41,7 +67,8 @@ def main() -> None:
             cells.append(" ".join(f"{weight:.2f}" for weight in metric.weights.values()))
         print(f"| {name} | {' | '.join([*cells, '', ''][:4])} |", flush=True)
 
-    added = [make_metric(key, backend=args.backend) for key in ("chrf", "vec", "mlp")]
+    more = make_metric("chrf"), make_metric("vec"), make_metric("mlp", backend=args.backend)
+    added = list(map(Remembered, more))
     for voter in [*map(make_metric, DEFAULT), *added]:
         report(voter.key, voter)
     for label, voters in [("three voters", None), ("six voters", [*DEFAULT, *added])]:

@@ -161,6 +161,14 @@ def test_the_command_prints_plots_and_gives_json(sample, tmp_path, capsys):
     assert f"{printed[0]['statistics']['pearson']['value']:.3f}" in table
 
 
+def test_the_baselines_keep_their_defaults_and_need_no_other_package(tmp_path, capsys):
+    path = tmp_path / "japanese.csv"
+    path.write_text("mt,ref,score\nねこです,ねこだ,2\nいぬ,ねこだ,1\n", encoding="utf-8")
+    main(["correlate", str(path), "-l", "en-ja", "-m", "chrf", "-cw", "2", "-f", "json"])
+    names = [row["metric"] for row in json.loads(capsys.readouterr().out)]
+    assert names == ["chrF2++", "sentBLEU[tok=char]", "chrF2"]
+
+
 def test_the_command_judges_whole_systems(rated, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     outputs = np.reshape(rated.hypotheses, (SYSTEMS, -1)).tolist()

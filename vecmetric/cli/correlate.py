@@ -49,7 +49,7 @@ def _parser() -> options.Parser:
         type=str.lower,
         default=list(BASELINES),
         metavar="METRIC",
-        help=f"shown beside the metrics, and tested against (default: {' '.join(BASELINES)})",
+        help=f"at their default settings, to test against (default: {' '.join(BASELINES)})",
     )
     add(
         "--margin",
@@ -81,7 +81,7 @@ def _on_segments(args: argparse.Namespace) -> Correlations:
     return correlate(
         _builder(args),
         {f: read_judgments(f, args.labels, encoding=args.encoding) for f in args.judgments},
-        baselines=_builder(args, metrics=args.baselines, default_metrics=[], model=[]),
+        baselines=args.baselines,
         language_pair=args.langpair or "",
         margin=args.margin,
         resamples=args.resamples,
@@ -100,7 +100,7 @@ def _on_systems(args: argparse.Namespace) -> Correlations:
         dict(zip(names, block.systems, strict=True)),
         block.references,
         sources=block.sources,
-        baselines=_builder(args, metrics=args.baselines, default_metrics=[], model=[]),
+        baselines=args.baselines,
         language_pair=args.langpair or "",
         resamples=args.resamples,
     )
@@ -114,12 +114,12 @@ def _system_name(path: str, human: dict[str, float]) -> str:
     return name.name if name.name in human else Path(path).name
 
 
-def _builder(args: argparse.Namespace, **changes: object) -> Callable[[str], Sequence[Metric]]:
+def _builder(args: argparse.Namespace) -> Callable[[str], Sequence[Metric]]:
     """The metrics for a language pair, built once for each target language."""
 
     @cache
     def build(language: str) -> list[Metric]:
-        changed = argparse.Namespace(**vars(args) | changes | {"langpair": language})
+        changed = argparse.Namespace(**vars(args) | {"langpair": language})
         return options.build_metrics(changed, sentence_level=True)
 
     return lambda pair: build(target_language(pair))

@@ -35,7 +35,8 @@ def on_scores(metric: Metric, judged: Scores, margin: float, bootstrap: Bootstra
     first, second = judged.pairs()
     rows = distinct_statistics(metric, judged.hypotheses, judged.references, judged.sources)
     scores, segments = _direction(metric) * metric.score_rows(rows), judged.segments()
-    found, details = measures.score_measures(scores, judged.scores, segments, bootstrap), {}
+    found = measures.score_measures(scores, judged.scores, segments, bootstrap)
+    details: dict[str, float] = {}
     if len(first):
         gaps, human = (side[first] - side[second] for side in (scores, judged.scores))
         labels = np.sign(human).astype(np.int64) * (np.abs(human) > margin)

@@ -16,6 +16,7 @@ from vecmetric.judgments import Judgments, Scores, judgment_sets, read_judgments
 from vecmetric.languages import target_language
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.metrics import make_metric
+from vecmetric.metrics.baseline import baseline_bleu
 from vecmetric.names import distinct_names
 
 Metrics = str | Metric | Sequence[str | Metric] | Callable[[str], Sequence[Metric]]
@@ -131,6 +132,8 @@ def _builder(metrics: Metrics) -> Callable[[str], Sequence[Metric]]:
 
     @cache
     def build(key: str, language: str) -> Metric:
+        if key.lower() == "sentbleu":
+            return baseline_bleu(language)
         options = {"effective_order": True} if key.lower() == "bleu" else {}
         return make_metric(key, trg_lang=language, **options)  # type: ignore[arg-type]
 

@@ -107,7 +107,7 @@ def _numbers(table: Table, name: str) -> np.ndarray:
 
 def _labels(table: Table) -> np.ndarray:
     labels = _numbers(table, "label")
-    for row in np.flatnonzero(~np.isin(labels, (1, 0, -1))):
+    for row in np.flatnonzero(~np.isin(labels, (1, 0, -1))).tolist():
         raise table.fault(
             row,
             f"the label is {table.columns['label'][row]!r}: write 1 if hyp1 is better, "

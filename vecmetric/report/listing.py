@@ -56,7 +56,8 @@ def _percentiles(scores: np.ndarray) -> np.ndarray:
     """Each score's place among all of them, from 0 to 100: metrics differ in their scales."""
     scores = scores.round(2)  # Rounding error must not part equal scores.
     ordered = np.sort(scores, axis=None)
-    return 50 * sum(ordered.searchsorted(scores, side) for side in ("left", "right")) / scores.size
+    below, up_to = ordered.searchsorted(scores), ordered.searchsorted(scores, "right")
+    return 50 * (below + up_to) / scores.size
 
 
 def _places(summary: Summary, disagreement: np.ndarray) -> np.ndarray:

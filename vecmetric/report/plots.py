@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -14,7 +15,7 @@ from vecmetric.report.summary import Summary
 _SYSTEM, _BASELINE = "#2b6cb0", "#8a94a3"
 _LENGTH_GROUPS = 8
 _LONGEST_LABEL = 36
-_STYLE = {
+_STYLE: Any = {
     # Text stays text, for the browser to shape in any script; "$" does not start a formula.
     "svg.fonttype": "none",
     "text.parse_math": False,

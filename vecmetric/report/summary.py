@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vecmetric import inputs
 from vecmetric.metric import Metric, Streams, Texts
-from vecmetric.metrics.vote import voters
+from vecmetric.metrics.baseline import baseline_bleu
 from vecmetric.names import distinct_names
 from vecmetric.significance import Result, paired_results, paired_signature
 
@@ -78,26 +77,26 @@ def summarise(
     metrics = inputs.as_list(metrics, "metrics", "a list of metric objects")
     if not metrics or not all(isinstance(metric, Metric) for metric in metrics):
         raise TypeError(f"metrics should be a list of vecmetric's metric objects: {metrics!r:.80}")
-    sentence_bleu = voters.build("sentbleu", trg_lang)
+    sentence_bleu = baseline_bleu(trg_lang)
     outputs, checked, _ = sentence_bleu._check_corpus(list(systems.values()), references, sources)
 
-    def column(metric: Metric) -> dict[str, Any]:
+    def column(metric: Metric) -> Column:
         logger.info(f"scoring with {metric.key}")
         rows = metric.system_statistics(outputs, references, sources=sources)
-        return {
-            "metric": metric,
-            "name": metric.score_total(rows[0].sum(axis=0)).name,
-            "signature": str(paired_signature(metric, "bs", RESAMPLES)),
-            "results": paired_results(metric, rows, "bs", RESAMPLES),
-            "scores": metric.score_rows(rows),
-        }
+        return Column(
+            metric,
+            metric.score_total(rows[0].sum(axis=0)).name,
+            str(paired_signature(metric, "bs", RESAMPLES)),
+            paired_results(metric, rows, "bs", RESAMPLES),
+            metric.score_rows(rows),
+        )
 
     found = list(map(column, metrics))
-    names = distinct_names(fields["name"] for fields in found)
-    columns = [Column(**f | {"name": name}) for f, name in zip(found, names, strict=True)]
+    names = distinct_names(each.name for each in found)
+    columns = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
     focus = min(columns, key=lambda c: (not explains(c.metric), "bleu" in c.metric.key))
     if focus.metric.key == "bleu":  # Corpus BLEU gives every short segment 0.
-        focus = Column(**column(sentence_bleu))
+        focus = column(sentence_bleu)
     return Summary(
         ["".join(c if c.isprintable() else " " for c in str(name)) for name in systems],
         outputs,

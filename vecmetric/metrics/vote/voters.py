@@ -5,15 +5,13 @@ from copy import copy
 from os import fspath
 from typing import Any
 
-from vecmetric.languages import base_language
 from vecmetric.metric import Metric
 from vecmetric.metrics import make_metric, metric_class
+from vecmetric.metrics.baseline import baseline_bleu
 from vecmetric.metrics.vote.tally import voter_name
 from vecmetric.store import Arrays
 
 DEFAULT = ("sentbleu", "rougel", "meteor")
-# For the languages in which BLEU's usual tokenizer needs another package, or finds no words.
-_BLEU_TOKENIZERS = {"ko": "13a"} | dict.fromkeys(["ja", "th", "lo", "km", "my", "bo"], "char")
 
 
 def build(voter: Any, trg_lang: str) -> Metric:
@@ -28,8 +26,7 @@ def build(voter: Any, trg_lang: str) -> Metric:
             f"classes such as vecmetric.CHRF(), not {voter!r:.80}"
         )
     if voter.lower() in ("bleu", "sentbleu"):
-        tokenize = _BLEU_TOKENIZERS.get(base_language(trg_lang))
-        return make_metric("sentbleu", trg_lang=trg_lang, tokenize=tokenize)
+        return baseline_bleu(trg_lang)
     return make_metric(voter, trg_lang=trg_lang)
 
 
