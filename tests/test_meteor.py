@@ -113,6 +113,10 @@ def test_every_english_word_matches_those_with_its_stem():
     assert (METEOR(lowercase=False).segment_scores(words, [partners]) == 50).all()
 
 
+def test_a_lone_surrogate_is_a_sign():
+    assert meteor("\ud800 runs", "\ud801 run", trg_lang="de") == 25
+
+
 def test_stemming_follows_the_language():
     assert meteor("running", "runs") == 50
     assert meteor("running", "runs", stem=False) == 0
@@ -167,9 +171,9 @@ def test_nltk_data_zipped(tiny_wordnet, tmp_path, monkeypatch):
 
 
 def test_wordnet_errors(tiny_wordnet, tmp_path):
-    with pytest.raises(FileNotFoundError, match="no WordNet.*wordnet-base"):
+    with pytest.raises(FileNotFoundError, match=r"no WordNet.*wordnet-base"):
         METEOR(synonyms=tmp_path)
-    with pytest.raises(ValueError, match="WordNet is English.*'de'"):
+    with pytest.raises(ValueError, match=r"WordNet is English.*'de'"):
         METEOR(synonyms=tiny_wordnet, trg_lang="de")
 
 

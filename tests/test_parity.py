@@ -170,6 +170,14 @@ def test_small_jobs_give_the_same_without_kernels(name, options, sample, monkeyp
     assert results() == compiled
 
 
+def test_a_subclass_keeps_its_own_preprocessing():
+    class Blind(BLEU):
+        def _preprocess_segment(self, sent):
+            return sent.replace("x", "d")
+
+    assert Blind().corpus_score(["a b c x"], [["a b c d"]]).score == pytest.approx(100)
+
+
 @pytest.mark.parametrize("name", compat.__all__)
 def test_functions(name, sample):
     ours, theirs = getattr(compat, name), getattr(sacrebleu, name)

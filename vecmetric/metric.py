@@ -99,7 +99,7 @@ class Metric(base.Metric):
         return self._best_rows(rows, left, offsets[:-1] - offsets[0])
 
     def _best_rows(self, rows: np.ndarray, left: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """One row for each segment. Row k is of segment `left[k]`, whose first row is in `starts`."""
+        """One row a segment. Row k is of segment `left[k]`, whose first row is in `starts`."""
         return rows[np.lexsort((-self.score_rows(rows), left))[starts]]
 
     def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -262,7 +262,7 @@ class Metric(base.Metric):
         return (self._prepare(texts[start:stop], own) for texts in outputs), block, part.offsets
 
     def _block_bounds(self, outputs: list[list[str]], references: References) -> list[Bounds]:
-        """Cuts by the references, so that cached blocks fit, and again where hypotheses are long."""
+        """Cuts by the references, so that cached blocks fit, and again for long hypotheses."""
         size, bounds = self._block_characters, []
         for start, stop in _cut(
             _running_length(references.texts)[references.offsets[1:] - 1], size
@@ -359,8 +359,8 @@ def _running_length(texts: list[str]) -> np.ndarray:
 def _cut(ends: np.ndarray, size: int) -> Iterator[Bounds]:
     """Runs of segments of about `size` characters, all much alike, from the segments' `ends`."""
     blocks = -(-int(ends[-1]) // size)
-    cuts = np.flatnonzero(np.diff((ends - 1) * blocks // ends[-1])) + 1 if blocks > 1 else []
-    return pairwise([0, *map(int, cuts), len(ends)])
+    cuts = np.flatnonzero(np.diff((ends - 1) * blocks // ends[-1])) + 1
+    return pairwise([0, *cuts.tolist(), len(ends)])
 
 
 _NO_SOURCE = "this metric's backend reads the source text: pass {} (--source on the command line)"

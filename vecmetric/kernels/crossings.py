@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecmetric.kernels.jit import subroutine
+from vecmetric.kernels.jit import int32, int64, subroutine
 
 EXACT_ALIGNMENTS = 1024
 BEAM = 4
@@ -86,13 +86,13 @@ def add_option(search: Search, o: int, side: int, p: int, q: int, first: bool) -
     Its crossings follow from those of the option before it, unless it is its decision's `first`.
     """
     option, partners = search.options[o], search.partners
-    start, crossed = 0, np.int64(search.linked_before[side, p])
+    start, crossed = 0, int64(search.linked_before[side, p])
     if not first:
         before = search.options[o - 1]
         start, crossed = before.i if side else before.j, (before.cost + 2) // _CROSSING
-    passed, change = partners[1 - side, min(start, q) : max(start, q)], np.int32(0)
+    passed, change = partners[1 - side, min(start, q) : max(start, q)], int32(0)
     for k in range(len(passed)):
-        change = np.int32(change + 2 * (passed[k] > np.int32(p)) - (passed[k] != NONE))
+        change = int32(change + 2 * (passed[k] > int32(p)) - (passed[k] != NONE))
     crossed += change if start < q else -change
     joined = (partners[side, max(p - 1, 0)] == q - 1) + (partners[side, p + 1] == q + 1)
     option.i, option.j = (q, p) if side else (p, q)
@@ -118,11 +118,11 @@ def _look_ahead(search: Search, count: int) -> None:
 @subroutine
 def _cost_among(links: Any, count: int, i: int, j: int) -> int:
     """What the link (i, j) costs beside the first `count` of `links`."""
-    cost, taken = np.int32(0), False
+    cost, taken = int32(0), False
     for k in range(count):  # In 32 bits, more links fit into one vector instruction.
-        across, down = np.int32(i - links[0, k]), np.int32(j - links[1, k])
+        across, down = int32(i - links[0, k]), int32(j - links[1, k])
         joined = (across == down) & (abs(across) == 1)
-        cost = np.int32(cost + (_CROSSING if across ^ down < 0 else 0) - joined)
+        cost = int32(cost + (_CROSSING if across ^ down < 0 else 0) - joined)
         taken |= down == 0
     return _NEVER if taken else cost
 
@@ -143,7 +143,7 @@ def _search_batch(search: Search, start: int, stop: int, width: int, limit: int)
         decision, depth, kept = search.decisions[d], d - base, 0
         ceiling = limit + 2 * (stop - 1 - d)  # Each later link can still join two chunks.
         for state in range(states):
-            first, previous = np.int64(decision.first), decision.previous
+            first, previous = int64(decision.first), decision.previous
             if previous >= 0:
                 links = old[state] if previous >= base else search.chosen
                 place = previous - base if previous >= base else previous

@@ -28,6 +28,7 @@ from numba.core.serialize import dumps
 from vecmetric.atomic import replacing
 
 _DIGEST_BYTES = 32
+_config: Any = numba.config
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would wait for this lock for ever.
@@ -79,7 +80,7 @@ class DiskCache(NullCache):
 
     def _file_name(self, sig: Any, target_context: Any) -> str:
         versions = sys.implementation.cache_tag, numba.__version__, np.__version__
-        settings = target_context.codegen().magic_tuple(), numba.config.BOUNDSCHECK
+        settings = target_context.codegen().magic_tuple(), _config.BOUNDSCHECK
         key = repr((str(self._source), str(sig), versions, settings))
         return f"{self._name}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.kernel"
 
@@ -99,7 +100,7 @@ def _source_stamp(source: Path) -> bytes:
 
 def _folders(source: Path) -> Iterator[Path]:
     """Where kernels may be kept, best first. The later ones serve read-only installs."""
-    if chosen := numba.config.CACHE_DIR:
+    if chosen := _config.CACHE_DIR:
         yield Path(chosen, "vecmetric")
     else:
         yield source.parent / "__pycache__"

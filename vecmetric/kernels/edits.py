@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.kernels.jit import borrowing_kernel, subroutine
+from vecmetric.kernels.jit import borrowing_kernel, int64, subroutine, uint64
 from vecmetric.kernels.pairs import over_pairs
 from vecmetric.kernels.tokens import Tokens, number_pair
 
@@ -53,8 +53,8 @@ def _step(above: Any, row: Any, i: int, word: int, reference: Any, band: Any) ->
         row[cell] = _FAR
     row, cost = row[first - origin :], _FAR
     for c in range(end - first):
-        differs = word != reference[np.uint64(max(first + c - 1, 0))]
-        cost = min(cost + 1, min(np.int64(above[c]) + differs, np.int64(above[c + 1]) + 1))
+        differs = word != reference[uint64(max(first + c - 1, 0))]
+        cost = min(cost + 1, min(int64(above[c]) + differs, int64(above[c + 1]) + 1))
         row[c] = cost
 
 
@@ -64,7 +64,7 @@ def _from_start(words: Any, reference: Any, band: Any, cells: Any, changed: int)
     n, m, width = len(words), len(reference), band[2]
     for i in range(changed + 1, n + 1):
         _step(cells[(i - 1) * width :], cells[i * width :], i, words[i - 1], reference, band)
-    return np.int64(cells[n * width + m - _columns(n, m, band)[2]])
+    return int64(cells[n * width + m - _columns(n, m, band)[2]])
 
 
 @subroutine
@@ -80,10 +80,10 @@ def _from_end(words: Any, reference: Any, band: Any, cells: Any) -> None:
         below, cost = (i + 1) * width - origin, _FAR
         first, end, origin = _columns(i, m, band)
         for j in range(end - 1, first - 1, -1):
-            differs = words[i] != reference[np.uint64(min(j, m - 1))]
-            down, across = cells[np.uint64(below + j)], cells[np.uint64(below + j + 1)]
-            cost = min(cost + 1, min(np.int64(across) + differs, np.int64(down) + 1))
-            cells[np.uint64(i * width + j - origin)] = cost
+            differs = words[i] != reference[uint64(min(j, m - 1))]
+            down, across = cells[uint64(below + j)], cells[uint64(below + j + 1)]
+            cost = min(cost + 1, min(int64(across) + differs, int64(down) + 1))
+            cells[uint64(i * width + j - origin)] = cost
 
 
 @subroutine
@@ -113,7 +113,7 @@ def _list_shifts(words: Any, reference: Any, marks: Any, shifts: Any, most: int)
     n, m, count = len(words), len(reference), 0
     for i in range(n):
         for j in range(max(i - _FARTHEST_SHIFT, 0), min(i + _FARTHEST_SHIFT + 1, m)):
-            if words[i] != reference[np.uint64(j)]:
+            if words[i] != reference[uint64(j)]:
                 continue
             any_wrong = any_missed = False
             for length in range(1, min(_LONGEST_SHIFT, n - i, m - j) + 1):
@@ -125,7 +125,7 @@ def _list_shifts(words: Any, reference: Any, marks: Any, shifts: Any, most: int)
                     continue
                 previous = -1
                 for place in range(j - 1, j + length):
-                    target = np.int64(after[place]) if place >= 0 else 0
+                    target = int64(after[place]) if place >= 0 else 0
                     if target != previous:
                         shifts[3 * count], shifts[3 * count + 1] = i, length
                         shifts[3 * count + 2] = previous = target
@@ -153,7 +153,7 @@ def _distance_after(rotation: Any, words: Any, reference: Any, band: Any, tables
         above = row
     least, rest = _FAR, backward[c * width :]
     for cell in range(width):
-        least = min(least, np.int64(above[cell]) + np.int64(rest[cell]))
+        least = min(least, int64(above[cell]) + int64(rest[cell]))
     return least
 
 
@@ -180,8 +180,8 @@ def _edit_count(words: Any, reference: Any, room: Any) -> int:
         _from_end(words, reference, band, backward)
         best = (distance, -n - 1, 0, 0)
         for k in range(0, 3 * count, 3):
-            start, length = np.int64(shifts[k]), np.int64(shifts[k + 1])
-            target = np.int64(shifts[k + 2])
+            start, length = int64(shifts[k]), int64(shifts[k + 1])
+            target = int64(shifts[k + 2])
             rotation = _rotation(start, length, target, n)
             new = _distance_after(rotation, words, reference, band, tables)
             if (new, -length, start, target) < best:

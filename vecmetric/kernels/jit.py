@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.compiler import Compiler
 
 from vecmetric.kernels import startup
@@ -11,9 +12,15 @@ from vecmetric.kernels.disk_cache import DiskCache
 
 startup.paid()
 
+# Casts for kernels. An unsigned index spares numba its check for a negative one.
+int32: Any = np.int32
+int64: Any = np.int64
+uint64: Any = np.uint64
+
 
 def _compile_on_call(function: Callable[..., Any], **options: Any) -> Any:
-    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    options.update(error_model="numpy", no_cfunc_wrapper=True)
+    compiled: Any = numba.njit(**options)(function)
     # numba would compile a callee once more for each constant that it is passed.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: template(
@@ -23,7 +30,7 @@ def _compile_on_call(function: Callable[..., Any], **options: Any) -> Any:
 
 
 class _LinkOnly(Compiler):
-    """Lowers a function to LLVM, and leaves optimising and machine code to the kernels that call it.
+    """Lowers a function to LLVM, and leaves optimising and machine code to its callers.
 
     They would do both again in any case, and doing it twice makes the first run slow.
     """

@@ -15,7 +15,7 @@ from vecmetric.kernels.crossings import (
     count_links,
     decide,
 )
-from vecmetric.kernels.jit import borrowing_kernel, subroutine
+from vecmetric.kernels.jit import borrowing_kernel, int64, subroutine, uint64
 from vecmetric.kernels.threads import map_slices
 from vecmetric.kernels.tokens import ABSENT, Tokens, copy_token, number_pair, vocabulary
 
@@ -104,7 +104,7 @@ def _is_earlier(search: Search, i: int, j: int, n: int, m: int) -> bool:
 
 @subroutine
 def _link_equals(search: Search, numbers: Any, room: Any) -> None:
-    """Links tokens of equal number. `numbers` has both sides': below the first's length, or `ABSENT`.
+    """Links tokens of equal number. A number is below the hypothesis's length, or `ABSENT`.
 
     Equal words never cross each other in a best alignment. So words that both sides have equally
     often are linked in order, and the others are left to `_list_equals`.
@@ -116,23 +116,23 @@ def _link_equals(search: Search, numbers: Any, room: Any) -> None:
         counts[0, w] = counts[1, w] = 0
     for side in range(2):
         for p in range(len(numbers[side]) - 1, -1, -1):
-            w = np.uint64(min(numbers[side][np.uint64(p)], n))
-            tails[side, np.uint64(p)], heads[side, w] = heads[side, w], p
+            w = uint64(min(numbers[side][uint64(p)], n))
+            tails[side, uint64(p)], heads[side, w] = heads[side, w], p
             counts[side, w] += 1
     counts[0, n], counts[1, n] = 0, 0
     ambiguous, found = (room[:n], room[n : n + m]), 0
     for i in range(n):
-        w = np.uint64(min(numbers[0][i], n))
+        w = uint64(min(numbers[0][i], n))
         here, there = counts[0, w], counts[1, w]
         ambiguous[0][found] = i
         found += (here != there) & (there != 0)
         if (here == there) & (there != 0):
             j = heads[1, w]
-            partners[0, i], partners[1, np.uint64(j)], heads[1, w] = j, i, tails[1, np.uint64(j)]
+            partners[0, i], partners[1, uint64(j)], heads[1, w] = j, i, tails[1, uint64(j)]
     if found:
         theirs = 0
         for j in range(m):
-            w = np.uint64(min(numbers[1][j], n))
+            w = uint64(min(numbers[1][j], n))
             ambiguous[1][theirs] = j
             theirs += (counts[0, w] != counts[1, w]) & (counts[0, w] != 0)
         places = ambiguous[0][:found], ambiguous[1][:theirs]
@@ -157,10 +157,10 @@ def _list_equals(search: Search, numbers: Any, places: Any, room: Any) -> tuple[
     while a < len(places[0]) or b < len(places[1]):
         side = int(a == len(places[0]))
         if not side and b < len(places[1]):
-            side = 1 - _is_earlier(search, np.int64(places[0][a]), np.int64(places[1][b]), n, m)
-        p = np.int64(places[side][b if side else a])
+            side = 1 - _is_earlier(search, int64(places[0][a]), int64(places[1][b]), n, m)
+        p = int64(places[side][b if side else a])
         a, b, other, w = a + 1 - side, b + side, 1 - side, numbers[side][p]
-        k, slack = np.int64(seen[side][w]), search.counts[other, w] - search.counts[side, w]
+        k, slack = int64(seen[side][w]), search.counts[other, w] - search.counts[side, w]
         seen[side][w] += 1
         if slack < 0:
             continue
@@ -168,12 +168,12 @@ def _list_equals(search: Search, numbers: Any, places: Any, room: Any) -> tuple[
         heads, tails = search.heads[other], search.tails[other]
         while skipped[w] < min(seen[other][w] - k - MOST_OPTIONS // 2, slack + 1 - MOST_OPTIONS):
             skipped[w], heads[w] = skipped[w] + 1, tails[heads[w]]
-        q, heads[w] = np.int64(heads[w]), tails[heads[w]]
+        q, heads[w] = int64(heads[w]), tails[heads[w]]
         decision = search.decisions[count]
         decision.first, decision.previous, decision.following = end, -1, -1
         for t in range(min(slack + 1, MOST_OPTIONS)):
             add_option(search, end, side, p, q, t == 0)
-            end, q = end + 1, np.int64(tails[q])
+            end, q = end + 1, int64(tails[q])
         decision.end = end
         if k:
             decision.previous, search.decisions[latest[w]].following = latest[w], count
@@ -196,7 +196,7 @@ def _share_a_sense(lexicon: Lexicon, a: int, b: int) -> bool:
 
 @partial(subroutine, fastmath={"reassoc"})
 def _dot(a: Any, b: Any) -> float:
-    total = np.float32(0)
+    total: Any = np.float32(0)
     for k in range(len(a)):
         total += a[k] * b[k]
     return total
@@ -215,14 +215,14 @@ def _link_synonyms(search: Search, lexicon: Lexicon, ids: Any, free: Any) -> Non
     for i in range(n):
         if search.partners[0, i] != NONE:
             continue
-        while near < size and not _is_earlier(search, i, np.int64(free[near]), n, m):
+        while near < size and not _is_earlier(search, i, int64(free[near]), n, m):
             near += 1
         first, before, after = end, near - 1, near
         for step in range(min(size, SYNONYM_REACH)):
             if before < 0 or (after < size and step % 2 == 0):
-                j, after = np.int64(free[after]), after + 1
+                j, after = int64(free[after]), after + 1
             else:
-                j, before = np.int64(free[before]), before - 1
+                j, before = int64(free[before]), before - 1
             a, b = ids[0][i], ids[1][j]
             if len(vectors):
                 related = _dot(vectors[a], vectors[b]) >= lexicon.threshold

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.kernels.jit import borrowing_kernel, subroutine
+from vecmetric.kernels.jit import borrowing_kernel, int64, subroutine, uint64
 from vecmetric.kernels.pairs import over_pairs
 from vecmetric.kernels.tokens import (
     ABSENT,
@@ -44,7 +44,7 @@ def chrf_rows(
 @subroutine
 def find(slots: Any, prefixes: Any, lasts: Any, prefix: int, last: int) -> Any:
     """The slot for the n-gram of number `prefix` followed by the symbol `last`."""
-    slot = first_slot(slots, np.int64(prefix) * 1000003 + last)
+    slot = first_slot(slots, int64(prefix) * 1000003 + last)
     while slots[slot] != ABSENT:
         if (prefixes[slots[slot]] == prefix) & (lasts[slots[slot]] == last):
             break
@@ -100,15 +100,15 @@ def _count_matches(text: Any, others: Any, cuts: Any, matches: Any, room: Any) -
             kept = start
             # Only an n-gram that matched can grow into one that matches.
             for k in range(start, alive[r]):
-                place, number = places[np.uint64(k)], found[np.uint64(k)]
+                place, number = places[uint64(k)], found[uint64(k)]
                 if place + order >= stop:
                     break
-                last = others[np.uint64(place + order)]
+                last = others[uint64(place + order)]
                 if number >= len(lasts):
                     continue
                 if lasts[number] != last:
                     number = slots[find(slots, prefixes, lasts, number, last)]
-                places[np.uint64(kept)], found[np.uint64(kept)] = place, number
+                places[uint64(kept)], found[uint64(kept)] = place, number
                 kept += number != ABSENT
             alive[r] = kept
             total += _clip(found[start:kept], unmatched, spare, r > 0)
@@ -135,7 +135,7 @@ def _clip(found: Any, unmatched: Any, matched: Any, again: bool) -> int:
 @subroutine
 def _note_matched(numbers: Any, unmatched: Any, matched: Any) -> None:
     for p in range(len(numbers)):
-        matched[p] = -np.int64(unmatched[p])
+        matched[p] = -int64(unmatched[p])
         matched[numbers[p]] += 1
 
 
@@ -184,7 +184,7 @@ def _bleu_rows(hyp: Tokens, ref: Tokens, left: Any, right: Any, rows: Any, room:
 @subroutine
 def _start(tokens: Tokens, i: int) -> int:
     """Where text i starts among the symbols."""
-    return np.int64(tokens.bounds[tokens.offsets[i]])
+    return int64(tokens.bounds[tokens.offsets[i]])
 
 
 @borrowing_kernel

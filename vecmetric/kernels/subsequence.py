@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.kernels.jit import borrowing_kernel, subroutine
+from vecmetric.kernels.jit import borrowing_kernel, subroutine, uint64
 from vecmetric.kernels.pairs import over_pairs
 from vecmetric.kernels.tokens import Tokens, number_pair
 
@@ -22,21 +22,21 @@ def common_length(text: Any, other: Any, places: Any, carries: Any) -> int:
 
     `places` (uint64) has a zero for each number in `text`, and a last one for all higher numbers.
     """
-    length, one, absent = 0, np.uint64(1), np.uint64(len(places) - 1)
+    length, one, absent = 0, uint64(1), uint64(len(places) - 1)
     for first in range(0, len(text), 64):
         part = text[first : first + 64]
         for bit in range(len(part)):
-            places[part[bit]] |= one << np.uint64(bit)
-        unmatched = ~np.uint64(0)
+            places[part[bit]] |= one << uint64(bit)
+        unmatched = ~uint64(0)
         for j in range(len(other)):
             matches = unmatched & places[min(other[j], absent)]
             total = unmatched + matches
-            carried = total + np.uint64(carries[j] if first else 0)
+            carried = total + uint64(carries[j] if first else 0)
             carries[j] = (total < unmatched) | (carried < total)
             unmatched = carried | (unmatched - matches)
         for bit in range(len(part)):
             places[part[bit]] = 0
-            length += (unmatched >> np.uint64(bit)) & one == 0
+            length += (unmatched >> uint64(bit)) & one == 0
     return length
 
 

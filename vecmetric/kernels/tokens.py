@@ -18,13 +18,13 @@ from vecmetric.kernels.characters import (
     STOP,
     Alphabet,
 )
-from vecmetric.kernels.jit import borrowing_kernel, subroutine
+from vecmetric.kernels.jit import borrowing_kernel, int64, subroutine, uint64
 from vecmetric.kernels.text import code_points
 
 ABSENT = 0xFFFFFFFF
 """The number of a token that the other text lacks, and the content of an empty slot."""
 _KIND = (1 << KIND_BITS) - 1
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
 class Tokens(NamedTuple):
@@ -90,7 +90,7 @@ def _scan(
         previous, code = SPACE, 0
         for p in range(len(text)):
             entry = table[text[p]]
-            kind, symbol = np.int64(entry & _KIND), entry >> KIND_BITS
+            kind, symbol = int64(entry & _KIND), entry >> KIND_BITS
             starts = (kind != SPACE) & ((kind == ALONE) | (previous != LETTER))
             if not SPACE <= kind <= ALONE:
                 if kind == 0:
@@ -104,12 +104,12 @@ def _scan(
                 else:
                     kind = LETTER
             # Word ends defeat branch prediction, so every character writes, and only some advance.
-            bounds[np.uint64(count)] = size
-            symbols[np.uint64(size)] = symbol
+            bounds[uint64(count)] = size
+            symbols[uint64(size)] = symbol
             count += starts
             size += kind != SPACE
             code = (code * 1000003 & starts - 1) + symbol
-            hashes[np.uint64(count - (kind != SPACE))] = code
+            hashes[uint64(count - (kind != SPACE))] = code
             previous = kind
         offsets[i + 1] = count
     bounds[count] = size
@@ -141,7 +141,7 @@ def _stands_alone(text: Any, p: int, kind: int, table: Any, padded: bool) -> boo
 
 @subroutine
 def clear_slots(room: Any, count: int) -> int:
-    """Makes the start of `room` a hash table for `count` keys. Returns its size, at most 8 a key."""
+    """Makes the start of `room` a hash table for `count` keys. Returns its size: 4 to 8 each."""
     size = 8
     while size < 4 * count:
         size *= 2
@@ -152,12 +152,12 @@ def clear_slots(room: Any, count: int) -> int:
 
 @subroutine
 def first_slot(slots: Any, key: int) -> Any:
-    return (np.uint64(key) * _GOLDEN >> np.uint64(32)) & np.uint64(len(slots) - 1)
+    return (uint64(key) * _GOLDEN >> uint64(32)) & uint64(len(slots) - 1)
 
 
 @subroutine
 def next_slot(slots: Any, slot: Any) -> Any:
-    return (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+    return (slot + uint64(1)) & uint64(len(slots) - 1)
 
 
 @subroutine
@@ -169,7 +169,7 @@ def number(
     `slots` holds the known tokens. With `enter` they are these very tokens, and fill it.
     """
     for k in range(len(numbers)):
-        t = np.uint64(first + k)
+        t = uint64(first + k)
         code, word = (
             tokens.hashes[t],
             tokens.symbols[tokens.bounds[t] : tokens.bounds[first + k + 1]],

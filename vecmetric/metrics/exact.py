@@ -13,6 +13,7 @@ from vecmetric.metric import Metric
 from vecmetric.python_cost import counting_seconds
 
 _SCORE_SECONDS = 8e-6
+_COUNTING_HOOKS = ("_preprocess_segment", "_extract_reference_info", "_compute_segment_statistics")
 
 
 class Views(NamedTuple):
@@ -35,9 +36,18 @@ class ExactMetric(Metric):
     _keeps_blank_references = True
     _threaded = True
     _block_characters = 1 << 16
+    _is_customised = False
 
-    def _python_cost(self, texts: Sequence[str]) -> float:
-        return counting_seconds(self.key, self, texts)
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Kernels would pass over what a user's subclass does in these hooks.
+        cls._is_customised |= any(hook in vars(cls) for hook in _COUNTING_HOOKS)
+
+    def _kernels_pay(self, *sides: Sequence[str]) -> bool:
+        if self._is_customised:
+            return False
+        costs = (counting_seconds(self.key, self, texts) for texts in sides)
+        return startup.is_paid() or startup.worth_starting(sum(costs))
 
     def _inherited_rows(self, outputs: Sequence[str], references: Sequence[str]) -> list[Any]:
         """Each of `outputs` against one segment's `references`."""
@@ -48,7 +58,7 @@ class ExactMetric(Metric):
 
     def _run_formula(self, rows: np.ndarray, kernel: str, *options: Any) -> np.ndarray:
         """`score_rows` by a kernel of `kernels.scores`, or by the inherited formula."""
-        flat = np.require(rows.reshape(-1, rows.shape[-1]), np.float64, "CW")
+        flat = np.require(rows.reshape(-1, rows.shape[-1]), np.float64, ["C", "W"])
         if startup.worth_starting(_SCORE_SECONDS * len(flat)):
             scores = np.empty(len(flat))
             getattr(kernels.scores, kernel)(flat, *options, scores)
@@ -57,15 +67,14 @@ class ExactMetric(Metric):
         return scores.reshape(rows.shape[:-1])
 
     def _sentence_row(self, texts: list[str], source: str | None) -> np.ndarray:
-        if startup.is_paid() or startup.worth_starting(self._python_cost(texts)):
+        if self._kernels_pay(texts):
             return super()._sentence_row(texts, source)
         return np.array(self._inherited_rows(texts[:1], texts[1:])[0])
 
     def _corpus_rows(
         self, outputs: list[list[str]], references: References, sources: Any, cache: Any
     ) -> np.ndarray:
-        sides = [*outputs, references.texts]
-        if startup.is_paid() or startup.worth_starting(sum(map(self._python_cost, sides))):
+        if self._kernels_pay(*outputs, references.texts):
             return super()._corpus_rows(outputs, references, sources, cache)
         rows = [
             self._inherited_rows(segment, references.texts[start:stop])

@@ -81,9 +81,10 @@ class METEOR(MeanMetric):
         stems: list[bytes] = []
         if self._stemmer:
             # One stemmer a call, as threads cannot share one.
-            encoded = " ".join(words).encode("utf-8", "surrogatepass").split(b" ")
+            encoded = " ".join(words).encode("utf-8", "backslashreplace").split(b" ")
             stems = Stemmer.Stemmer(self._stemmer, 0).stemWords(encoded)
-        numbers = np.fromiter(map({}.setdefault, stems, count()), np.uint32, len(stems))
+        firsts: dict[bytes, int] = {}
+        numbers = np.fromiter(map(firsts.setdefault, stems, count()), np.uint32, len(stems))
         return kernels.matching.Lexicon(numbers, *self._synonyms.describe(words), self.threshold)
 
     def _match_counts(self, *pairs: Any) -> np.ndarray:

@@ -86,7 +86,7 @@ def read_wordnet(place: Path) -> WordNet:
     folder = _database(place)
     if folder is None:
         raise FileNotFoundError(
-            f"there is no WordNet (no index.noun) at {place}: {_REMEDY}, or a backend such as 'fast'"
+            f"no WordNet (index.noun) at {place}: {_REMEDY}, or a backend such as 'fast'"
         )
     return WordNet(folder)
 
