@@ -158,6 +158,20 @@ def test_any_voters_are_saved_with_the_vote(rankings, sample, tmp_path):
     assert cached.corpus_score(sample.worse, None).score == expected
 
 
+def test_a_live_backend_goes_back_to_its_own_voter(rankings, sample, tmp_path):
+    from gensim.models import KeyedVectors
+
+    words = sorted({*" ".join(sample.references).split(), "zzz"})
+    vectors = KeyedVectors(8)
+    vectors.add_vectors(words, np.random.default_rng(0).normal(size=(len(words), 8)))
+    vote = BleuMeteorRougeVote(metrics=["vec", VecDistanceMetric(vectors)]).fit(rankings)
+    vote.save(tmp_path)
+    with pytest.raises(ValueError, match="backend="):
+        vecmetric.load(tmp_path)
+    again = vecmetric.load(tmp_path, backend=vectors)
+    assert np.array_equal(again.compare(*sides(rankings)), vote.compare(*sides(rankings)))
+
+
 @pytest.mark.parametrize(
     "classifier, score, chance",
     [("logistic", 60.3613, 0.9779), ("svm", 60.9308, 0.994), ("ann", 59.4017, 0.988)],
