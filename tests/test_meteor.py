@@ -177,28 +177,35 @@ def test_wordnet_errors(tiny_wordnet, tmp_path):
         METEOR(synonyms=tiny_wordnet, trg_lang="de")
 
 
-class Angles(Backend):
-    """Each word is a direction in the plane."""
+class Directions(Backend):
+    """A few words lie in one plane, at chosen angles. The others point anywhere."""
 
     def _embed(self, texts, sources):
-        known = {"groß": 0.0, "riesig": 0.5, "klein": 1.5, "1": 0.0, "2": 0.0}
-        angles = np.array([known[text] for text in texts])
-        vectors = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-        return Embedded(vectors, np.arange(len(texts)), np.arange(len(texts) + 1))
-
-    def background(self):
-        return Embedded(np.zeros((1, 2), np.float32), np.arange(1), np.arange(2))
+        angles = {"groß": 0.0, "riesig": 0.5, "klein": 1.5, "1": 0.0, "2": 0.0}
+        vectors = np.zeros((len(texts), 100), np.float32)
+        for vector, text in zip(vectors, texts, strict=True):
+            if text in angles:
+                vector[:2] = np.cos(angles[text]), np.sin(angles[text])
+            else:
+                vector[:] = np.random.default_rng(list(text.encode())).normal(0, 0.1, 100)
+        return Embedded(vectors + 5, np.arange(len(texts)), np.arange(len(texts) + 1))
 
     def spans(self, text):
         return [(0, len(text))]
 
     def signature(self):
-        return {"model": "angles"}
+        return {"model": "directions"}
 
 
 def test_synonyms_from_a_backend():
-    options = {"synonyms": Angles(), "trg_lang": "de"}
+    options = {"synonyms": Directions(), "trg_lang": "de"}
     assert meteor("groß", "riesig", **options) == 50
     assert meteor("groß", "riesig", threshold=0.9, **options) == 0
     assert meteor("groß", "klein", **options) == meteor("1", "2", **options) == 0
-    assert meteor("", "", **options) == 0
+    assert meteor("hund", "katze", **options) == meteor("", "", **options) == 0
+
+
+def test_synonyms_from_the_fast_backend():
+    metric = METEOR(synonyms="fast")
+    assert metric.segment_scores(["big", "house"], [["large", "table"]]).tolist() == [50, 0]
+    assert pickle.loads(pickle.dumps(metric)).sentence_score("buy", ["purchase"]).score == 50

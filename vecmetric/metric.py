@@ -2,43 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sacrebleu.metrics import base
 
 from vecmetric import inputs, resampling
+from vecmetric.blocks import ReferenceCache, block_bounds
 from vecmetric.inputs import References
 from vecmetric.kernels.threads import map_slices
 
 Texts = Sequence[str]
 Streams = Sequence[Sequence[str | None]]
-Bounds = tuple[int, int]
 
-_CACHE_BYTES = 512 << 20
 _GRID_PAIRS = 1 << 14
-
-
-@dataclass
-class _ReferenceCache:
-    """References, and as many of their prepared blocks as fit in `_CACHE_BYTES`."""
-
-    references: References
-    blocks: dict[Bounds, Any] = field(default_factory=dict)
-    nbytes: int = 0
-
-    def __len__(self) -> int:
-        return len(self.references)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.references,)
-
-    def keep(self, bounds: Bounds, block: Any) -> None:
-        self.nbytes += block.nbytes
-        if self.nbytes <= _CACHE_BYTES:
-            self.blocks[bounds] = block
+_NO_SOURCE = "this metric's backend reads the source text: pass {} (--source on the command line)"
 
 
 class Metric(base.Metric):
@@ -202,7 +180,7 @@ class Metric(base.Metric):
     def _forget_prepared(self) -> None:
         """For a metric whose `_prepare` has changed, as by training."""
         if self._ref_cache is not None:
-            self._ref_cache = _ReferenceCache(self._ref_cache.references)
+            self._ref_cache = ReferenceCache(self._ref_cache.references)
 
     def _sentence_row(self, texts: list[str], source: str | None) -> np.ndarray:
         """The row of the hypothesis `texts[0]` against the references `texts[1:]`."""
@@ -213,7 +191,7 @@ class Metric(base.Metric):
         self, outputs: list[list[str]], references: References, sources: Any, cache: Any
     ) -> np.ndarray:
         """`system_statistics`, for what `_open_corpus` returns."""
-        bounds = self._block_bounds(outputs, references)
+        bounds = block_bounds(outputs, references, self._block_characters)
 
         def rows(index: int, _: int) -> np.ndarray:
             hypotheses, block, offsets = self._block(
@@ -230,11 +208,12 @@ class Metric(base.Metric):
     ) -> Iterator[tuple[Iterator[Any], Any, np.ndarray]]:
         """For each block of segments: each system's hypotheses, the references, their offsets."""
         corpus = self._open_corpus(systems, references, sources)
-        return (self._block(*corpus, *bounds) for bounds in self._block_bounds(*corpus[:2]))
+        bounds = block_bounds(*corpus[:2], self._block_characters)
+        return (self._block(*corpus, start, stop) for start, stop in bounds)
 
     def _open_corpus(
         self, systems: Sequence[Texts], references: Streams | None, sources: Texts | None
-    ) -> tuple[list[list[str]], References, list[str] | None, _ReferenceCache | None]:
+    ) -> tuple[list[list[str]], References, list[str] | None, ReferenceCache | None]:
         """What `_check_corpus` returns, and the cache if it serves this call."""
         # The cache holds references as prepared with the cached sources.
         serves = references is None and (sources is None or not self.needs_source)
@@ -247,7 +226,7 @@ class Metric(base.Metric):
         outputs: list[list[str]],
         references: References,
         sources: list[str] | None,
-        cache: _ReferenceCache | None,
+        cache: ReferenceCache | None,
         start: int,
         stop: int,
     ) -> tuple[Iterator[Any], Any, np.ndarray]:
@@ -260,19 +239,6 @@ class Metric(base.Metric):
             if cache:
                 cache.keep((start, stop), block)
         return (self._prepare(texts[start:stop], own) for texts in outputs), block, part.offsets
-
-    def _block_bounds(self, outputs: list[list[str]], references: References) -> list[Bounds]:
-        """Cuts by the references, so that cached blocks fit, and again for long hypotheses."""
-        size, bounds = self._block_characters, []
-        for start, stop in _cut(
-            _running_length(references.texts)[references.offsets[1:] - 1], size
-        ):
-            longest = max((texts[start:stop] for texts in outputs), key=lambda t: sum(map(len, t)))
-            if sum(map(len, longest)) <= 4 * size:
-                bounds.append((start, stop))
-            else:
-                bounds += [(start + a, start + b) for a, b in _cut(_running_length(longest), size)]
-        return bounds
 
     def _check_sentence(self, hypothesis: Any, references: Any) -> list[str]:
         """The hypothesis, then the references that count."""
@@ -340,7 +306,7 @@ class Metric(base.Metric):
     # The hooks that sacreBLEU's constructors and its PairedTest call.
 
     def _cache_references(self, references: Any) -> Any:
-        cache = _ReferenceCache(self._check_references(references))
+        cache = ReferenceCache(self._check_references(references))
         self.num_refs = cache.references.count
         return cache
 
@@ -349,18 +315,3 @@ class Metric(base.Metric):
 
     def _aggregate_and_compute(self, stats: Any) -> Any:
         return self.score_total(np.sum(stats, axis=0))
-
-
-def _running_length(texts: list[str]) -> np.ndarray:
-    # The constant bounds how many empty texts a block holds.
-    return np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 32)
-
-
-def _cut(ends: np.ndarray, size: int) -> Iterator[Bounds]:
-    """Runs of segments of about `size` characters, all much alike, from the segments' `ends`."""
-    blocks = -(-int(ends[-1]) // size)
-    cuts = np.flatnonzero(np.diff((ends - 1) * blocks // ends[-1])) + 1
-    return pairwise([0, *cuts.tolist(), len(ends)])
-
-
-_NO_SOURCE = "this metric's backend reads the source text: pass {} (--source on the command line)"

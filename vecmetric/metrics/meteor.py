@@ -25,7 +25,7 @@ class METEOR(MeanMetric):
 
     `stem` uses Snowball for `trg_lang` (English by default), where Snowball has that language.
     `synonyms` is `"wordnet"` for an installed WordNet, the path of one, or a backend, whose word
-    vectors match from a cosine of `threshold`.
+    vectors match from a cosine of `threshold` (by default, one that suits the backend).
     """
 
     key = "meteor"
@@ -43,18 +43,19 @@ class METEOR(MeanMetric):
         punctuation: bool = True,
         stem: bool = True,
         synonyms: Any = None,
-        threshold: float = 0.7,
+        threshold: float | None = None,
         trg_lang: str = "",
         references: Streams | None = None,
     ) -> None:
         self.alpha = check_number("alpha", alpha, 0, 1)
         self.beta = check_number("beta", beta, 0, 1e6)
         self.gamma = check_number("gamma", gamma, 0, 1)
-        self.threshold = check_number("threshold", threshold, 0.01, 1)
+        if threshold is not None:
+            threshold = check_number("threshold", threshold, 0.01, 1)
         self.lowercase, self.punctuation = bool(lowercase), bool(punctuation)
         language = base_language(trg_lang) or "en"
         self._stemmer = _snowball_language(language) if stem else None
-        self._synonyms: Synonyms = choose_synonyms(synonyms, language)
+        self._synonyms: Synonyms = choose_synonyms(synonyms, language, threshold)
         super().__init__(trg_lang, references)
 
     def _options(self) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class METEOR(MeanMetric):
             **word_options(self.lowercase, self.punctuation),
             "stem": self._stemmer or "none",
             "snowball": self._stemmer and Stemmer.version(),
-            **self._synonyms.signature(self.threshold),
+            **self._synonyms.signature(),
             **{name: getattr(self, name) for name in _DEFAULTS},
         }
 
@@ -85,7 +86,8 @@ class METEOR(MeanMetric):
             stems = Stemmer.Stemmer(self._stemmer, 0).stemWords(encoded)
         firsts: dict[bytes, int] = {}
         numbers = np.fromiter(map(firsts.setdefault, stems, count()), np.uint32, len(stems))
-        return kernels.matching.Lexicon(numbers, *self._synonyms.describe(words), self.threshold)
+        synonyms = self._synonyms
+        return kernels.links.Lexicon(numbers, *synonyms.describe(words), synonyms.threshold)
 
     def _match_counts(self, *pairs: Any) -> np.ndarray:
         english_stems_only = self._stemmer in ("en", None) and type(self._synonyms) is Synonyms

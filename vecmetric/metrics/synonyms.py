@@ -1,6 +1,8 @@
 """Where METEOR's synonyms come from: nowhere, WordNet, or a backend's word vectors."""
 
 import os
+import re
+from importlib import resources
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
@@ -12,16 +14,21 @@ from vecmetric.metrics.wordnet import find_wordnet, read_wordnet
 
 Description = tuple[np.ndarray, np.ndarray, np.ndarray]
 _CACHE_BYTES = 64 << 20
+_CHANCE_QUANTILE = 0.998
+_LEAST_THRESHOLD = 0.3
 
 
 class Synonyms:
     """No synonyms. Subclasses give each word senses, or a vector."""
 
-    def signature(self, threshold: float) -> dict[str, Any]:
+    threshold = 1.0
+    """The least cosine between the vectors of synonyms."""
+
+    def signature(self) -> dict[str, Any]:
         return {"syn": "none"}
 
     def describe(self, words: list[str]) -> Description:
-        """The `senses`, `sense_offsets` and `vectors` of `kernels.matching.Lexicon`."""
+        """The `senses`, `sense_offsets` and `vectors` of `kernels.links.Lexicon`."""
         return np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), np.float32)
 
     def release(self) -> None:
@@ -35,7 +42,7 @@ class WordNetSynonyms(Synonyms):
         self._place = place.absolute()
         self._hash = read_wordnet(self._place).hash
 
-    def signature(self, threshold: float) -> dict[str, Any]:
+    def signature(self) -> dict[str, Any]:
         return {"syn": f"wordnet-{self._hash}"}
 
     def describe(self, words: list[str]) -> Description:
@@ -49,20 +56,30 @@ class WordNetSynonyms(Synonyms):
 
 
 class VectorSynonyms(Synonyms):
-    """Words whose vectors are close. Each is embedded alone, and its tokens are averaged."""
+    """Words whose vectors are close. Each is embedded alone, and its tokens are averaged.
 
-    def __init__(self, backend: Any) -> None:
+    Models differ in how close unrelated words lie. So the default threshold is the cosine that
+    only 1 in 500 pairs of some everyday words reaches under this backend.
+    """
+
+    def __init__(self, backend: Any, threshold: float | None) -> None:
         if backend.needs_source:
             raise ValueError("synonyms need a backend that reads no source text, such as 'fast'")
         self._backend = backend
         self._known: dict[str, np.ndarray] = {}
+        text = (resources.files("vecmetric.backends") / "background.txt").read_text("utf-8")
+        vectors = self._word_vectors(sorted(set(re.findall("[a-z]+", text.lower()))))
         # Uncentred vectors of one model all point much the same way.
         background = backend.background()
         self._centre = background.vectors[background.ids].mean(axis=0)
+        units = _unit(vectors - self._centre)
+        cosines = (units @ units.T)[np.triu_indices(len(units), 1)]
+        rare = round(float(np.quantile(cosines, _CHANCE_QUANTILE)), 2)
+        self.threshold = max(rare, _LEAST_THRESHOLD) if threshold is None else threshold
 
-    def signature(self, threshold: float) -> dict[str, Any]:
+    def signature(self) -> dict[str, Any]:
         backend = short_hash(repr(sorted(self._backend.signature().items())))
-        return {"syn": f"vectors-{backend}", "cos": threshold}
+        return {"syn": f"vectors-{backend}", "cos": self.threshold}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_known": {}}
@@ -81,18 +98,26 @@ class VectorSynonyms(Synonyms):
     def _embed(self, words: list[str]) -> np.ndarray:
         vectors = np.zeros((len(words), len(self._centre)), np.float32)
         # Numbers and signs have close vectors, and are no synonyms of each other.
-        places = np.flatnonzero([word[0].isalpha() for word in words])
-        if len(places):
-            embedded = self._backend.embed([words[place] for place in places])
-            counts = np.diff(embedded.offsets)
-            for k in range(counts.max()):
-                longer = np.flatnonzero(counts > k)
-                rows = embedded.ids[embedded.offsets[longer] + k]
-                vectors[places[longer]] += embedded.vectors[rows] - self._centre
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        if places := [i for i, word in enumerate(words) if word[0].isalpha()]:
+            found = self._word_vectors([words[i] for i in places])
+            vectors[places] = _unit(found - self._centre) * found.any(axis=1, keepdims=True)
+        return vectors
+
+    def _word_vectors(self, words: list[str]) -> np.ndarray:
+        embedded = self._backend.embed(words)
+        counts = np.diff(embedded.offsets)
+        sums = np.zeros((len(words), embedded.vectors.shape[1]), np.float32)
+        for k in range(counts.max()):
+            longer = np.flatnonzero(counts > k)
+            sums[longer] += embedded.vectors[embedded.ids[embedded.offsets[longer] + k]]
+        return sums / np.maximum(counts, 1, dtype=np.float32)[:, None]
 
 
-def choose_synonyms(choice: Any, language: str) -> Synonyms:
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+def choose_synonyms(choice: Any, language: str, threshold: float | None) -> Synonyms:
     """What METEOR's `synonyms=` names."""
     if choice is None or choice is False:
         return Synonyms()
@@ -107,7 +132,7 @@ def choose_synonyms(choice: Any, language: str) -> Synonyms:
         return WordNetSynonyms(find_wordnet() if choice == "wordnet" else Path(choice).expanduser())
     from vecmetric.backends import get_backend
 
-    return VectorSynonyms(get_backend(choice, trg_lang=language))
+    return VectorSynonyms(get_backend(choice, trg_lang=language), threshold)
 
 
 def _names_backend(choice: str) -> bool:

@@ -1,0 +1,183 @@
+"""One stage of METEOR's alignment: links what is certain, and lists the choices left."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecmetric.kernels.crossings import (
+    MOST_OPTIONS,
+    NO_LINK,
+    NONE,
+    Search,
+    add_option,
+    count_links,
+    decide,
+)
+from vecmetric.kernels.jit import int64, subroutine, uint64
+
+SYNONYM_REACH = 256
+"""A word is compared with this many of the unmatched reference words, the nearest ones."""
+_JUMP = MOST_OPTIONS // 2
+
+
+class Lexicon(NamedTuple):
+    """What the later stages know of some distinct words. A stage not in use has empty arrays.
+
+    Word w has the stem number `stems[w]`, below the number of words; the sorted senses
+    `senses[sense_offsets[w]:sense_offsets[w + 1]]`; and `vectors[w]`, of length 1 or 0.
+    """
+
+    stems: np.ndarray
+    senses: np.ndarray
+    sense_offsets: np.ndarray
+    vectors: np.ndarray
+    threshold: float
+    """The least cosine between synonyms."""
+
+
+@subroutine
+def _is_earlier(search: Search, i: int, j: int, n: int, m: int) -> bool:
+    """Whether hypothesis word i comes before reference word j, going by the links that stand."""
+    lead = search.linked_before[0, i] - search.linked_before[1, j]
+    return (lead < 0) | ((lead == 0) & ((2 * i + 1) * m <= (2 * j + 1) * n))
+
+
+@subroutine
+def link_equals(search: Search, numbers: Any, room: Any) -> None:
+    """Links tokens of equal number. A number is below the hypothesis's length, or `ABSENT`.
+
+    Equal words never cross each other in a best alignment. So words that both sides have equally
+    often are linked in order, and the others are left to `_list_equals`.
+    """
+    n, m, partners = len(numbers[0]), len(numbers[1]), search.partners
+    # Each side's occurrences of a number, as a linked list; `n` stands for no number.
+    counts, heads, tails = search.counts, search.heads, search.tails
+    for w in range(n + 1):
+        counts[0, w] = counts[1, w] = 0
+    for side in range(2):
+        for p in range(len(numbers[side]) - 1, -1, -1):
+            w = uint64(min(numbers[side][uint64(p)], n))
+            tails[side, uint64(p)], heads[side, w] = heads[side, w], p
+            counts[side, w] += 1
+    counts[0, n], counts[1, n] = 0, 0
+    ambiguous, found = (room[:n], room[n : n + m]), 0
+    for i in range(n):
+        w = uint64(min(numbers[0][i], n))
+        here, there = counts[0, w], counts[1, w]
+        ambiguous[0][found] = i
+        found += (here != there) & (there != 0)
+        if (here == there) & (there != 0):
+            j = heads[1, w]
+            partners[0, i], partners[1, uint64(j)], heads[1, w] = j, i, tails[1, uint64(j)]
+    if found:
+        theirs = 0
+        for j in range(m):
+            w = uint64(min(numbers[1][j], n))
+            ambiguous[1][theirs] = j
+            theirs += (counts[0, w] != counts[1, w]) & (counts[0, w] != 0)
+        places = ambiguous[0][:found], ambiguous[1][:theirs]
+        count, alignments = _list_equals(search, numbers, places, room[n + m :])
+        decide(search, count, alignments)
+
+
+@subroutine
+def _list_equals(search: Search, numbers: Any, places: Any, room: Any) -> tuple[int, float]:
+    """Lists a decision for each occurrence of a word on the side that has fewer of it.
+
+    It takes a partner after the last occurrence's, among those nearest to it in the text.
+    """
+    n, m = len(numbers[0]), len(numbers[1])
+    seen, skipped, latest = (room[:n], room[n : 2 * n]), room[2 * n : 3 * n], room[3 * n :]
+    for i in places[0]:
+        w = numbers[0][i]
+        seen[0][w] = seen[1][w] = skipped[w] = 0
+    count_links(search, n, m)
+    count = end = a = b = 0
+    alignments = 1.0
+    while a < len(places[0]) or b < len(places[1]):
+        side = int(a == len(places[0]))
+        if not side and b < len(places[1]):
+            side = 1 - _is_earlier(search, int64(places[0][a]), int64(places[1][b]), n, m)
+        p = int64(places[side][b if side else a])
+        a, b, other, w = a + 1 - side, b + side, 1 - side, numbers[side][p]
+        k, slack = int64(seen[side][w]), search.counts[other, w] - search.counts[side, w]
+        seen[side][w] += 1
+        if slack < 0:
+            continue
+        alignments *= (slack + k + 1) / (k + 1)
+        heads, tails = search.heads[other], search.tails[other]
+        # The options follow the nearest occurrence in jumps: each move can break a chunk.
+        behind = (seen[other][w] - k - _JUMP // 2) // _JUMP * _JUMP
+        while skipped[w] < min(behind, slack + 1 - MOST_OPTIONS):
+            skipped[w], heads[w] = skipped[w] + 1, tails[heads[w]]
+        q, heads[w] = int64(heads[w]), tails[heads[w]]
+        decision = search.decisions[count]
+        decision.first, decision.previous, decision.following = end, -1, -1
+        for t in range(min(slack + 1, MOST_OPTIONS)):
+            add_option(search, end, side, p, q, t == 0)
+            end, q = end + 1, int64(tails[q])
+        decision.end = end
+        if k:
+            decision.previous, search.decisions[latest[w]].following = latest[w], count
+        latest[w] = count
+        count += 1
+    return count, alignments - 0.5  # Less a margin for rounding.
+
+
+@subroutine
+def _share_a_sense(lexicon: Lexicon, a: int, b: int) -> bool:
+    offsets = lexicon.sense_offsets
+    p, q = offsets[a], offsets[b]
+    while p < offsets[a + 1] and q < offsets[b + 1]:
+        x, y = lexicon.senses[p], lexicon.senses[q]
+        if x == y:
+            return True
+        p, q = p + (x < y), q + (y < x)
+    return False
+
+
+@partial(subroutine, fastmath={"reassoc"})
+def _dot(a: Any, b: Any) -> float:
+    total: Any = np.float32(0)
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
+
+
+@subroutine
+def link_synonyms(search: Search, lexicon: Lexicon, ids: Any, free: Any) -> None:
+    """Makes a decision for each unmatched word with synonyms: one of them, or no link."""
+    n, m, vectors = len(ids[0]), len(ids[1]), lexicon.vectors
+    count_links(search, n, m)
+    size = count = end = near = 0
+    for j in range(m):
+        free[size] = j
+        size += search.partners[1, j] == NONE
+    alignments = 1.0
+    for i in range(n):
+        if search.partners[0, i] != NONE:
+            continue
+        while near < size and not _is_earlier(search, i, int64(free[near]), n, m):
+            near += 1
+        first, before, after = end, near - 1, near
+        for step in range(min(size, SYNONYM_REACH)):
+            if before < 0 or (after < size and step % 2 == 0):
+                j, after = int64(free[after]), after + 1
+            else:
+                j, before = int64(free[before]), before - 1
+            a, b = ids[0][i], ids[1][j]
+            if len(vectors):
+                related = _dot(vectors[a], vectors[b]) >= lexicon.threshold
+            else:
+                related = _share_a_sense(lexicon, a, b)
+            if related and end - first < MOST_OPTIONS:
+                add_option(search, end, 0, i, j, end == first)
+                end += 1
+        if end > first:
+            no_link, decision = search.options[end], search.decisions[count]
+            no_link.i, no_link.j, no_link.cost = NONE, NONE, NO_LINK
+            end += 1
+            decision.first, decision.end, decision.previous, decision.following = first, end, -1, -1
+            count, alignments = count + 1, alignments * (end - first)
+    decide(search, count, alignments)
