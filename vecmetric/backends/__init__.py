@@ -44,11 +44,11 @@ def get_backend(
         backend, *settings = re.split(r",(?=\w+=)", backend)
         for key, _, value in (setting.partition("=") for setting in settings):
             options[key] = int(value) if re.fullmatch(r"-?\d+", value) else value
+    if hasattr(backend, "token_states"):
+        return __getattr__("TorchModelBackend")(backend, device=device, **options)
     backend = getattr(backend, "wv", backend)  # The vectors of a gensim model.
     if any(kind.__name__ == "KeyedVectors" for kind in type(backend).__mro__):
         return __getattr__("Word2VecBackend")(backend, **options)
-    if hasattr(backend, "token_states"):
-        return __getattr__("TorchModelBackend")(backend, device=device, **options)
     name, _, place = backend.partition(":") if isinstance(backend, str) else ("", "", "")
     if name not in _NAMES or not (place or name in ("fast", "accurate")):
         raise ValueError(

@@ -39,8 +39,9 @@ Weights = dict[str, Tensor]
 class MiniLMBackend(PretrainedBackend):
     """`accurate`: the states after `layer`, or after several layers side by side.
 
-    Layer 0 is the centred embedding table. The BERT encoder is written out here so that it can
-    run texts end to end without padding, and start without importing transformers.
+    Layer 0 is the centred embedding table. Each sentence of a text is encoded alone, since the
+    model knows little of paragraphs. The BERT encoder is written out here so that it can run
+    sentences end to end without padding, and start without importing transformers.
 
     `adapters` are low-rank changes to the weights, `N.PART.down` and `N.PART.up`. They are merged
     into this object's own copy of the weights.
@@ -98,9 +99,13 @@ class MiniLMBackend(PretrainedBackend):
         return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
     def states(
-        self, weights: Weights, ids: np.ndarray, offsets: np.ndarray, batch_tokens: int
+        self, weights: Weights, ids: np.ndarray, starts: np.ndarray, batch_tokens: int
     ) -> Iterator[tuple[np.ndarray, Tensor]]:
-        """For each batch: the positions in `ids` of some tokens, and their vectors."""
+        """For each batch: the positions in `ids` of some tokens, and their vectors.
+
+        `starts` marks the first token of each sentence.
+        """
+        offsets = np.append(starts.nonzero()[0], len(ids))
         device, special = weights["position"].device, self.pretrained.subwords.special
         for batch in _batches(offsets, batch_tokens):
             framed = np.concatenate(
@@ -110,10 +115,10 @@ class MiniLMBackend(PretrainedBackend):
                     for part in ([special["<s>"]], ids[start:stop], [special["</s>"]])
                 ]
             )
-            starts, stops, keep_starts, keep_stops = np.array(batch).T
-            lengths = stops - starts + 2
+            firsts, stops, keep_starts, keep_stops = np.array(batch).T
+            lengths = stops - firsts + 2
             places = np.arange(len(framed)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-            tokens = places - 1 + np.repeat(starts, lengths)
+            tokens = places - 1 + np.repeat(firsts, lengths)
             kept = (tokens >= keep_starts.repeat(lengths)) & (tokens < keep_stops.repeat(lengths))
             rows = self.pretrained.rows(framed)
             layers = [torch.from_numpy(rows - self.pretrained.mean).to(device)]
@@ -136,11 +141,11 @@ class MiniLMBackend(PretrainedBackend):
         return {name: weight.to(self._device) for name, weight in self._weights.items()}
 
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
-        ids, offsets = self.pretrained.subwords.encode(texts, lowercase=self.lowercase)
+        ids, offsets, starts = self.pretrained.subwords.encode_sentences(texts)
         vectors = np.empty((len(ids), WIDTH * len(self.layers)), np.float32)
         size = _CPU_BATCH_TOKENS if self._device.type == "cpu" else _GPU_BATCH_TOKENS
         with undisturbed(self._device):
-            for tokens, states in self.states(self._placed, ids, offsets, size):
+            for tokens, states in self.states(self._placed, ids, starts, size):
                 vectors[tokens] = states.cpu().numpy()
         return Embedded(vectors, np.arange(len(ids)), offsets, ids < self.pretrained.subwords.size)
 
@@ -155,7 +160,7 @@ def _merge(weights: Weights, adapters: Weights) -> Weights:
 
 
 def _batches(offsets: np.ndarray, tokens: int) -> Iterator[list[tuple[int, ...]]]:
-    """The texts' windows, as positions among all tokens, by length and about `tokens` at a time."""
+    """The sentences' windows, as positions among all tokens, by length and about `tokens` at a time."""
     found = [
         tuple(start + bound for bound in window)
         for start, length in zip(offsets.tolist(), np.diff(offsets).tolist(), strict=False)

@@ -6,9 +6,16 @@ from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
+import regex
 
 from vecmetric import kernels
 from vecmetric.kernels.text import code_points
+
+# A full stop ends a sentence only after three letters or digits, unlike in "Mr." or "3. Mai".
+_SENTENCE_END = regex.compile(
+    r"""(?:(?<=[\p{Ll}\p{Lo}\p{M}\d]{3}["'”’“»)]?)\.|[!?।؟])["'”’“»)]?\s+(?=["'„“«¿¡(]?[\p{Lu}\p{Lo}])"""
+    r"""|(?:。|(?<=[\p{Han}\p{Hiragana}])[!?])[”」]?(?=[“「]?\w)"""
+)
 
 
 class Subwords:
@@ -39,6 +46,20 @@ class Subwords:
         """`(ids, offsets)`: text i has the tokens `ids[offsets[i]:offsets[i + 1]]`."""
         tokens, bounds = self._segment([_fold(text, lowercase) for text in texts])
         return tokens[:, 0].astype(np.int64), bounds
+
+    def encode_sentences(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `encode` gives for cased text, and whether each token starts a text or sentence."""
+        folded = [_fold(text, lowercase=False) for text in texts]
+        tokens, bounds = self._segment(folded)
+        firsts = accumulate(map(len, folded), initial=0)
+        cuts = [
+            cut
+            for text, first in zip(folded, firsts, strict=False)
+            for cut in (first, *(first + end.end() for end in _SENTENCE_END.finditer(text)))
+        ]
+        starts = np.zeros(len(tokens) + 1, bool)
+        starts[np.searchsorted(tokens[:, 1], cuts)] = True
+        return tokens[:, 0].astype(np.int64), bounds, starts[:-1]
 
     def spans(self, text: str, *, lowercase: bool) -> list[tuple[int, int]]:
         """The characters `(start, stop)` of `text` that each token covers."""

@@ -12,6 +12,7 @@ from vecmetric.formulas.alignment import Links
 from vecmetric.formulas.arrays import (
     Array,
     Parameters,
+    constant,
     dense,
     like,
     namespace,
@@ -59,11 +60,12 @@ class AlignHead(Model):
         traits = max(hidden // 4, 1) * min(self.views, 2)
         parameters |= new_dense(rng, "traits", rows.shape[1], traits)
         parameters["traits.weight"] *= 0.3
-        features = 5 * self.views + kernels.align.ORDER_FEATURES + 2 * traits
+        features = 5 * self.views + kernels.align.ORDER_FEATURES + 2 * traits + 1
+        window = max(hidden // 2, 1)
         for side in _SIDES:
             parameters |= new_dense(rng, f"{side}.token", features, hidden, xavier=True)
-            parameters |= new_dense(rng, f"{side}.window", 3 * hidden, hidden // 2 + 1, xavier=True)
-            parameters |= new_dense(rng, f"{side}.cost", hidden // 2 + 1, 1)
+            parameters |= new_dense(rng, f"{side}.window", 3 * hidden, window, xavier=True)
+            parameters |= new_dense(rng, f"{side}.cost", window, 1)
         return parameters
 
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
@@ -84,6 +86,9 @@ class AlignHead(Model):
         order = like(_order_features(links, overlap), products)
         traits = links.gather(hypotheses.traits, references.traits)
         at_link = cosines[:, 1]
+        mismatch = relu(1 - _ROUNDING - alignment.with_context(products.sum(-1), self.context))
+        remoteness = (links.pair_sums(constant(mismatch)) / links.sizes).astype(np.float32)
+        pair_of = np.repeat(np.arange(2 * links.pairs) % links.pairs, np.diff(links.bounds))
         features = xp.concatenate(
             [
                 2 * cosines.reshape(len(cosines), -1) - 1,
@@ -92,6 +97,7 @@ class AlignHead(Model):
                 order,
                 traits,
                 take(traits, links.partner),
+                like(4 * np.sqrt(remoteness)[pair_of, None] - 2, mismatch),
             ],
             axis=1,
         )
@@ -102,9 +108,8 @@ class AlignHead(Model):
                 _price(parameters, _SIDES[1], features[split:], links.near[split:] - split),
             ]
         )
-        similarity = alignment.with_context(products.sum(-1), self.context)
-        mismatch = relu(1 - _ROUNDING - similarity) + order[:, 0]
-        costs = prices * mismatch / (mismatch + 0.05)
+        amiss = mismatch + order[:, 0]
+        costs = prices * amiss / (amiss + 0.05)
         lengths = np.diff(references.texts.offsets) + _SPARE_TOKENS
         distances = links.pair_sums(costs) / like(lengths, costs)
         return Verdict(100 * xp.exp(-distances), distances, links, costs)

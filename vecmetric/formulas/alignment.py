@@ -33,6 +33,12 @@ class Links:
         """Where the references' tokens start."""
         return int(self.bounds[self.pairs])
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """`(pairs,)`: the tokens of both texts of each pair."""
+        counts = self.bounds[1:] - self.bounds[:-1]
+        return counts[: self.pairs] + counts[self.pairs :]
+
     def distinct_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The two rows of each distinct cell, and `(tokens, 3)` places among those cells."""
         keys, place = np.unique(self.cells[0] << 32 | self.cells[1], return_inverse=True)

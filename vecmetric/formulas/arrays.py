@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from vecmetric import kernels
+
 Array = Any
 """A NumPy array or a torch tensor."""
 Parameters = dict[str, Array]
@@ -65,11 +67,22 @@ def sigmoid(x: Array) -> Array:
     return 0.5 + 0.5 * namespace(x).tanh(x / 2)
 
 
+def affine(x: Array, weight: Array, bias: Array = 0.0) -> Array:
+    """`x @ weight + bias`, for `(n, inputs)`. In NumPy the result is float32."""
+    if not isinstance(x, np.ndarray):
+        return x @ weight + bias
+    inputs, outputs = weight.shape
+    # The kernel works on whole vectors. Its weights are a copy, with the bias as a last row.
+    padded = np.zeros((inputs + 1, outputs + -outputs % kernels.matrix.LANES), np.float32)
+    padded[:-1, :outputs], padded[-1, :outputs] = weight, bias
+    out = np.empty((len(x), padded.shape[1]), np.float32)
+    kernels.matrix.affine(np.ascontiguousarray(x, np.float32), padded, padded[-1], out)
+    return np.ascontiguousarray(out[:, :outputs])
+
+
 def dense(x: Array, parameters: Parameters, name: str) -> Array:
     """The affine layer `name`."""
-    y = x @ parameters[f"{name}.weight"]
-    y += parameters[f"{name}.bias"]
-    return y
+    return affine(x, parameters[f"{name}.weight"], parameters[f"{name}.bias"])
 
 
 def new_dense(

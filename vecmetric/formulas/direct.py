@@ -10,13 +10,14 @@ import numpy as np
 
 from vecmetric.backends import Embedded
 from vecmetric.formulas import alignment
-from vecmetric.formulas.arrays import Array, Parameters, like, norm, relu, take
+from vecmetric.formulas.arrays import Array, Parameters, affine, like, norm, relu, take
 from vecmetric.formulas.distances import DISTANCES, WHITENED, closeness, covariance, whitening
 from vecmetric.formulas.model import Encoded, Model, Verdict
 from vecmetric.formulas.pooling import pool
 
 _ROUNDING = 2e-5  # Relative distances below this are float32's noise between equal texts.
 _MOST_SAMPLES = 50_000
+_SPARE_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class _Distance(Model):
     def _transform(self, parameters: Parameters, vectors: Array) -> Array:
         for name in ("whitening", "map"):
             if name in parameters:
-                vectors = vectors @ parameters[name]
+                vectors = affine(vectors, parameters[name])
         return vectors
 
 
@@ -88,25 +89,32 @@ class PooledDistance(_Distance):
 class AlignedDistance(_Distance):
     """The mean distance from each token to its partner, which is chosen by cosine.
 
-    A token weighs its vector's length, and half as much again in the reference. One whose partner
-    prefers another token, as happens with repeats and omissions, is moved halfway to unrelated.
+    A token weighs its vector's squared length, and half as much again in the reference. One whose
+    partner prefers another token, as happens with repeats and omissions, is moved the share
+    `unreturned` of the way to unrelated. As people forgive a short sentence more, the mean takes
+    in a few spare tokens, which are perfect for related texts and fade out toward unrelated ones.
     """
 
     context: float
+    unreturned: float
 
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         vectors = self._transform(parameters, reduced.vectors)
-        lengths = norm(vectors)[:, None] + 1e-20
+        lengths = norm(vectors)[:, None] + 1e-12
         return Encoded(replace(reduced, vectors=vectors / lengths), lengths)
 
     def judge(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
     ) -> Verdict:
         links, distances, weights = self._link(hypotheses, references)
-        unreturned = like(links.partner[links.partner] != np.arange(len(links.rows)), distances)
-        costs = weights * (distances + relu(parameters["unrelated"] - distances) * unreturned / 2)
+        unrelated = parameters["unrelated"]
+        spurned = like(links.partner[links.partner] != np.arange(len(links.rows)), distances)
+        costs = weights * (distances + self.unreturned * relu(unrelated - distances) * spurned)
         mean = links.pair_sums(costs) / links.pair_sums(weights)
-        return Verdict(*_scored(mean, parameters["unrelated"]), links, costs)
+        tokens = like(links.sizes.clip(min=2 * _SPARE_TOKENS), mean)
+        spare = mean * (mean / unrelated).clip(max=1) ** 4
+        eased = (tokens * mean + _SPARE_TOKENS * spare) / (tokens + _SPARE_TOKENS)
+        return Verdict(*_scored(eased, unrelated), links, costs)
 
     def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
         links, distances, weights = self._link(hypotheses, references)
@@ -116,7 +124,8 @@ class AlignedDistance(_Distance):
         """The links, and each token's distance and weight."""
         links = alignment.align(hypotheses.texts, references.texts, self.context)
         a, b = hypotheses.texts.vectors, references.texts.vectors
-        weights = links.gather(hypotheses.traits, 1.5 * references.traits)[:, 0]
+        weights = links.gather(hypotheses.traits, references.traits)[:, 0] ** 2
+        weights = weights * like(np.float32(1.5) ** (links.partner < links.split), weights)
         if self.distance == "cosine":
             cells = relu(1 - alignment.link_products(a[:, None], b[:, None], links)[..., 0])
         else:

@@ -13,6 +13,7 @@ from vecmetric.formulas.arrays import (
     dense,
     namespace,
     new_dense,
+    norm,
     relu,
     sigmoid,
     take,
@@ -60,17 +61,39 @@ class PooledHead(Model):
             matrix = whitening(spread, "seuclidean" if options.normalize == "zscore" else "full")
         width = len(spread) if options.features == "pooled" else options.code_size
         xavier, hidden = options.initialization == "xavier", options.hidden or 500
-        return {
-            "normalize.weight": matrix,
-            "normalize.bias": -samples.mean(axis=0) @ matrix,
+        network = {
             **new_dense(rng, "hidden", HEADS[self.head] * width, hidden, xavier=xavier),
             **new_dense(rng, "output", hidden, self.classes, xavier=xavier),
         }
+        if self.head != "difference":  # It never sees the two vectors together.
+            self._make_similarity(network, width, rng)
+        centring = -samples.mean(axis=0) @ matrix
+        return {"normalize.weight": matrix, "normalize.bias": centring, **network}
+
+    def _make_similarity(self, network: Parameters, width: int, rng: np.random.Generator) -> None:
+        """Sign and scale random weights so that the network starts as a rough similarity.
+
+        A few hundred judgments cannot teach it that equal vectors are good; they can refine that.
+        """
+        hidden, output = network["hidden.weight"], network["output.weight"]
+        output[:] = abs(output) * [1, 0, -1][: self.classes]
+        if self.head == "multiply":
+            hidden[:] = abs(hidden) / 4
+        elif self.head != "add":  # The hidden units read X - Y, and count against the score.
+            hidden[width:], hidden[-width:] = 0, -hidden[:width]
+            output *= -1
+        rows = np.arange(64), np.arange(65)
+        x, y = (Encoded(Embedded(_unit(v), *rows)) for v in rng.standard_normal((2, 64, width)))
+        equal, unrelated = (-self.judge(network, v, y, None).distances.mean() for v in (y, x))
+        # A narrow or odd (tanh) layer may hardly tell them apart: its weights then stay moderate.
+        gain = 4 / max(equal - unrelated, 0.5)
+        output *= gain
+        network["output.bias"] -= gain * (equal + unrelated) / 2 * (self.head != "pair")
 
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
-        vectors = dense(reduced.vectors, parameters, "normalize")
+        vectors = _unit(dense(reduced.vectors, parameters, "normalize"))
         if "code.weight" in parameters:
-            vectors = code(vectors, parameters)
+            vectors = _unit(code(vectors, parameters))
         return Encoded(replace(reduced, vectors=vectors))
 
     def judge(
@@ -109,6 +132,11 @@ class PooledHead(Model):
         x = namespace(inputs[0]).concatenate(inputs, axis=1)
         hidden = ACTIVATIONS[self.activation](dense(x, parameters, "hidden"))
         return dense(hidden, parameters, "output")
+
+
+def _unit(vectors: Array) -> Array:
+    """Rows scaled to a mean square of 1, so that their products are cosines."""
+    return vectors * (vectors.shape[1] ** 0.5 / (norm(vectors)[:, None] + 1e-9))
 
 
 def vectors_of(pooled: Encoded) -> Array:

@@ -162,7 +162,7 @@ def order_features(
             out[token, 9] = before == token
             out[token, 10] = after == token
             out[token, 11] = (length - facing) / (length + facing)
-            out[token, 12] = _squash(length + facing, 30.0)
+            out[token, 12] = _squash(min(length + facing, 70), 30.0)  # A paragraph is no worse.
             out[token, 13] = overlap[text % pairs]
 
 

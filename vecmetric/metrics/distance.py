@@ -41,7 +41,9 @@ class VecDistanceMetric(VectorMetric):
         self.mapped = bool(mapped)
         super().__init__(backend, device, trg_lang, references, sources)
         if pooling == "align":
-            self._model = AlignedDistance(self.distance, context_weight(self.backend))
+            # Contextual vectors tell a repeated word from its first use by themselves.
+            unreturned = 0.0 if self.backend.contextual else 0.75
+            self._model = AlignedDistance(self.distance, context_weight(self.backend), unreturned)
         else:
             self._model = PooledDistance(self.distance, pooling)
 
@@ -50,9 +52,10 @@ class VecDistanceMetric(VectorMetric):
 
         `judgments` are `Scores`, `Rankings` or a list of them; `options` are `train.Options`.
         """
-        from vecmetric.train import Examples, Options
+        from vecmetric.train import Examples
+        from vecmetric.train.options import read_options
 
-        settings, examples = Options(**options), Examples(judgments, self)
+        settings, examples = read_options(options, (), trained=False), Examples(judgments, self)
         reduced = examples.embed(self._model, self.backend, settings.progress)
         if self.mapped:
             from vecmetric.train.fitting import fit

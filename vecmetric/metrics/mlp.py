@@ -72,10 +72,13 @@ class VecMLPMetric(VectorMetric):
 
         `judgments` are `Scores`, `Rankings` or a list of them; `options` are `train.Options`.
         """
-        from vecmetric.train import Examples, Options
+        from vecmetric.train import Examples
         from vecmetric.train.fitting import fit
+        from vecmetric.train.options import POOLED_SHAPE, read_options
 
-        settings, examples = Options(**options), Examples(judgments, self)
+        shape = ("adapter_rank",) if self._adapts else () if self.head == "align" else POOLED_SHAPE
+        settings = read_options(options, ("hidden", *shape), trained=self._arrays is not None)
+        examples = Examples(judgments, self)
         start, model = None if settings.restart else self._arrays, self._model
         if start is None and isinstance(model, PooledHead):
             model = replace(model, activation=settings.activation)

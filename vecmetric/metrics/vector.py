@@ -171,7 +171,7 @@ class VectorMetric(MeanMetric):
                 f"this model was trained on a live object ({_describe(trained_on)}): "
                 "pass that as backend="
             )
-        chosen = {"trg_lang": trg_lang, **(recipe or {})}
+        chosen = {**(recipe or {}), "trg_lang": trg_lang or (recipe or {}).get("trg_lang", "")}
         if backend is not None:
             if re.split("[:,]", str(backend))[0] != chosen.get("backend", "").partition(":")[0]:
                 chosen = {"trg_lang": trg_lang}  # Another kind of backend has other options.

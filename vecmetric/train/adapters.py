@@ -15,6 +15,7 @@ from vecmetric.train.options import Options
 
 _FIRST_LAYER = 2  # Lower layers stay as they are, and need no backward pass.
 _SAMPLE_TEXTS = 400
+_SIZE_STEP = 256
 
 
 class Adapting:
@@ -26,7 +27,7 @@ class Adapting:
         self.device = choose_device(backend.device)
         self.prefix = prefix
         self._backend, self._texts, self._options = backend.adapted(layers, {}), texts, options
-        self._ids, self.offsets = backend.pretrained.subwords.encode(texts, lowercase=False)
+        self._ids, self.offsets, self._starts = backend.pretrained.subwords.encode_sentences(texts)
         base = self._backend.base_weights()
         self._weights = {name: weight.to(self.device) for name, weight in base.items()}
         if options.bfloat16:
@@ -57,9 +58,12 @@ class Adapting:
             if name.startswith(self.prefix)
         }
         tokens, offsets = ragged_take(self.offsets, texts)
-        weights = self._weights | adapters
+        # A filler text rounds the batch up: oneDNN compiles, and keeps, a kernel for each size.
+        filler = -(len(tokens) + 2 * self._starts[tokens].sum() + 3) % _SIZE_STEP + 1
+        ids = np.pad(self._ids[tokens], (0, filler))
+        starts = np.append(self._starts[tokens], np.arange(filler) == 0)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._options.bfloat16):
-            batches = self._backend.states(weights, self._ids[tokens], offsets, len(tokens) * 3)
+            batches = self._backend.states(self._weights | adapters, ids, starts, 3 * len(ids))
             places, states = zip(*batches, strict=True)
-        vectors = take(torch.cat(states), np.argsort(np.concatenate(places)))
+        vectors = take(torch.cat(states), np.argsort(np.concatenate(places))[: len(tokens)])
         return Embedded(vectors, np.arange(len(tokens)), offsets)

@@ -65,3 +65,21 @@ class Options:
             raise ValueError(f"validation is a share and should be below 1, not {self.validation}")
         if self.weights is not None and not all(0 < weight < math.inf for weight in self.weights):
             raise ValueError(f"weights should be positive numbers, not {self.weights}")
+
+
+POOLED_SHAPE = ("activation", "normalize", "initialization", "features", "code_size")
+"""The options that shape a new pooled head. `hidden` and `adapter_rank` shape other models too."""
+_SHAPE = (*POOLED_SHAPE, "hidden", "adapter_rank")
+
+
+def read_options(given: dict[str, Any], shape: Sequence[str], trained: bool) -> Options:
+    """`Options`, for a model that the options in `shape` can shape. Idle ones are refused."""
+    options = Options(**given)
+    for name in _SHAPE:
+        if getattr(options, name) == getattr(Options, name):
+            continue
+        if name not in shape:
+            raise ValueError(f"{name} does not apply to this kind of model: leave it out")
+        if trained and not options.restart:
+            raise ValueError(f"{name} cannot change a trained model: leave it out, or set restart")
+    return options

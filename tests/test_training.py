@@ -1,0 +1,180 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from vecmetric import VecDistanceMetric, VecMLPMetric, load, read_judgments, store
+from vecmetric.backends import get_backend
+from vecmetric.formulas.heads import HEADS
+from vecmetric.judgments import Rankings, Scores
+from vecmetric.train import Examples, Options
+from vecmetric.train.loop import descend
+
+QUICK = {"validation": 0, "progress": False}
+MODELS = {
+    **{head: lambda head=head: VecMLPMetric(head=head) for head in ("align", *HEADS)},
+    "classes": lambda: VecMLPMetric(head="pair", classes=3),
+    "mapped": lambda: VecDistanceMetric(pooling="mean", mapped=True),
+    "mapped-align": lambda: VecDistanceMetric(mapped=True),
+    "mapped-canberra": lambda: VecDistanceMetric(distance="canberra", mapped=True),
+}
+
+
+@pytest.fixture(scope="module")
+def scores(sample):
+    return read_judgments(sample.folder / "scores.tsv")
+
+
+def scored(metric, sample):
+    return metric.segment_scores(sample.hypotheses + sample.worse, [sample.references * 2])
+
+
+@pytest.mark.parametrize("ranked", [False, True])
+@pytest.mark.parametrize("model", MODELS)
+def test_every_model_learns_what_it_is_shown_and_is_saved_whole(model, ranked, sample, tmp_path):
+    """The judgments prefer the worse system, so that only learning can agree with them."""
+    good, bad, references = sample.hypotheses, sample.worse, sample.references
+    judged = Scores(good + bad, references * 2, np.repeat([0.0, 1.0], 12))
+    if ranked:
+        judged = Rankings(good, bad, references, -np.ones(12, int))
+    rate = 1e-3 if model in (*HEADS, "classes") else 2e-2
+    metric = MODELS[model]().fit(judged, epochs=60, learning_rate=rate, restart=True, **QUICK)
+    assert (metric.compare(good, bad, [references]) == -1).mean() > 0.7
+    metric.save(tmp_path)
+    loaded = load(tmp_path)
+    assert scored(loaded, sample).tolist() == scored(metric, sample).tolist()
+    assert str(loaded.get_signature()) == str(metric.get_signature())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"seed": 1},
+        {"hidden": 7},
+        {"normalize": "scale"},
+        {"normalize": "whiten"},
+        {"schedule": "step"},
+        {"schedule": "linear"},
+        {"activation": "tanh"},
+        {"activation": "selu"},
+        {"weight_decay": 1.0},
+        {"initialization": "xavier"},
+        {"noise": 0.5},
+        {"features": "autoencoder"},
+        {"features": "vae", "code_size": 8},
+    ],
+    ids=str,
+)
+def test_each_option_acts_reproducibly_and_is_saved(options, scores, sample, tmp_path):
+    def trained(**more):
+        return VecMLPMetric(head="concat").fit(scores, epochs=7, **QUICK, **more)
+
+    trained(**options).save(tmp_path)
+    result = scored(load(tmp_path), sample).tolist()
+    assert result == scored(trained(**options), sample).tolist()
+    assert result != scored(trained(), sample).tolist()
+
+
+@pytest.mark.parametrize("schedule", ["constant", "plateau"])
+def test_early_stopping_keeps_the_best_epoch(schedule):
+    x, seen = torch.zeros(1, requires_grad=True), []
+
+    def loss(_, training):
+        if not training:
+            seen.append(x.item())
+        return ((x - (10 if training else 0.3)) ** 2).sum()
+
+    options = Options(learning_rate=0.1, patience=2, schedule=schedule, progress=False)
+    descend({"x": x}, loss, [0], [0], options, np.random.default_rng(0))
+    assert x.item() == pytest.approx(0.3, abs=0.01)
+    assert seen == pytest.approx(
+        [0.1, 0.2, 0.3, 0.4, 0.5 if schedule == "constant" else 0.45], 0.02
+    )
+
+
+def test_validation_is_split_by_reference_and_text_is_embedded_once(scores, monkeypatch):
+    metric = VecMLPMetric(head="add")
+    examples = Examples(scores, metric)
+    parts = examples.split(np.ones(len(examples.texts), bool), 0.25, np.random.default_rng(0))
+    training, held = ({scores.references[i] for i in np.concatenate(part)} for part in parts)
+    assert (len(training), len(held), training & held) == (9, 3, set())
+
+    embedded, embed = [], metric.backend.embed
+    monkeypatch.setattr(metric.backend, "embed", lambda t, s: embedded.extend(t) or embed(t, s))
+    metric.fit(scores, progress=False)
+    assert sorted(embedded) == sorted({*scores.hypotheses, *scores.references})
+
+
+def test_adapters_train_and_stay_private(scores, sample, tmp_path):
+    backend = get_backend("accurate")
+    neighbour, shipped = VecDistanceMetric(backend), VecMLPMetric(backend)
+    before = scored(neighbour, sample).tolist(), scored(shipped, sample).tolist()
+    metric = VecMLPMetric(backend).fit(scores, epochs=1, **QUICK)
+    metric.save(tmp_path)
+    changed = {
+        name for name, a in metric.state()[1].items() if (a != shipped.state()[1][name]).any()
+    }
+    assert {"adapter.8.shrink.up", "hypothesis.cost.weight"} <= changed
+    assert scored(load(tmp_path), sample).tolist() == scored(metric, sample).tolist() != before[1]
+    assert (scored(neighbour, sample).tolist(), scored(shipped, sample).tolist()) == before
+
+
+def test_fitting_goes_on_from_the_shipped_weights(scores, sample):
+    shipped = scored(VecMLPMetric(), sample)
+    metric = VecMLPMetric(references=[sample.references * 2])
+    metric.corpus_score(sample.worse * 2, None)
+    metric.fit(scores, epochs=1, learning_rate=1e-4, **QUICK)
+    cached = metric.segment_scores(sample.hypotheses + sample.worse, None)
+    assert cached == pytest.approx(scored(metric, sample), abs=1e-4)
+    assert 0 < abs(cached - shipped).max() < 5
+    assert metric.name != VecMLPMetric().name
+    with pytest.raises(ValueError, match="restart"):
+        metric.fit(scores, hidden=8)
+
+
+@pytest.mark.parametrize("model", ["concat", "mapped"])
+def test_an_untrained_metric_raises(model, tmp_path):
+    with pytest.raises(RuntimeError, match="fit"):
+        MODELS[model]().sentence_score("a", ["a"])
+    with pytest.raises(RuntimeError, match="fit"):
+        MODELS[model]().save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "judged, options, message",
+    [
+        (Scores(["a", "b"], ["c", "d"], np.ones(2)), {}, "scores of a set are equal"),
+        (Scores(["", " "], ["c", "d"], np.arange(2.0)), {}, "blank"),
+        (None, {"epochs": 0}, "epochs"),
+        (None, {"schedule": "cosine"}, "cosine"),
+        (None, {"adapter_rank": 4}, "does not apply"),
+        (None, {"weights": [1, 2]}, "2 weights for 1"),
+    ],
+)
+def test_bad_training_input_is_named(judged, options, message, scores):
+    with pytest.raises(ValueError, match=message):
+        VecMLPMetric(head="add").fit(judged or scores, **options)
+
+
+def test_a_failed_save_leaves_the_earlier_model(tmp_path, monkeypatch):
+    store.write(tmp_path, {"n": 1}, {"w": np.ones(2)})
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            type(tmp_path), "write_text", lambda *_, **__: (_ for _ in ()).throw(KeyboardInterrupt)
+        )
+        store.write(tmp_path, {"n": 2}, {"w": np.zeros(2)})
+    config, arrays = store.read(tmp_path)
+    assert (config, arrays["w"].tolist()) == ({"n": 1}, [1, 1])
+    store.write(tmp_path, {"n": 3}, {"w": np.zeros(3)})
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_saving_never_overwrites_another_kind_of_model(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
+    with pytest.raises(ValueError, match="something else"):
+        VecMLPMetric().save(tmp_path)
+
+
+def test_shipped_weights_are_small():
+    assert sum(file.stat().st_size for file in store.SHIPPED.rglob("*.*")) < 10_000_000
