@@ -244,7 +244,7 @@ def test_bad_options_are_named(name, option, value):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "step"), [("BLEU", {}, 1), ("CHRF", {"word_order": 2}, 4), ("TER", {}, 40)]
+    ("name", "options", "step"), [("BLEU", {}, 1), ("CHRF", {"word_order": 2}, 1), ("TER", {}, 40)]
 )
 def test_wmt_systems(name, options, step, data):
     def lines(path):

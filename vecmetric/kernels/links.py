@@ -24,7 +24,7 @@ _JUMP = MOST_OPTIONS // 2
 class Lexicon(NamedTuple):
     """What the later stages know of some distinct words. A stage not in use has empty arrays.
 
-    Word w has the stem number `stems[w]`, below the number of words; the sorted senses
+    Word w has the stem number `stems[w]`, below the number of words; the senses
     `senses[sense_offsets[w]:sense_offsets[w + 1]]`; and `vectors[w]`, of length 1 or 0.
     """
 
@@ -127,14 +127,22 @@ def _list_equals(search: Search, numbers: Any, places: Any, room: Any) -> tuple[
 
 @subroutine
 def _share_a_sense(lexicon: Lexicon, a: int, b: int) -> bool:
-    offsets = lexicon.sense_offsets
-    p, q = offsets[a], offsets[b]
-    while p < offsets[a + 1] and q < offsets[b + 1]:
-        x, y = lexicon.senses[p], lexicon.senses[q]
-        if x == y:
-            return True
-        p, q = p + (x < y), q + (y < x)
-    return False
+    offsets, shared = lexicon.sense_offsets, False
+    for sense in lexicon.senses[offsets[a] : offsets[a + 1]]:
+        for other in lexicon.senses[offsets[b] : offsets[b + 1]]:
+            shared |= sense == other
+    return shared
+
+
+@subroutine
+def _mark_senses(lexicon: Lexicon, w: int, marks: Any, change: int) -> int:
+    """Adds `change` to the marks of word w's senses, and returns their sum. Senses share marks."""
+    total = 0
+    for sense in lexicon.senses[lexicon.sense_offsets[w] : lexicon.sense_offsets[w + 1]]:
+        place = uint64(sense & len(marks) - 1)
+        marks[place] += change
+        total += marks[place]
+    return total
 
 
 @partial(subroutine, fastmath={"reassoc"})
@@ -146,17 +154,25 @@ def _dot(a: Any, b: Any) -> float:
 
 
 @subroutine
-def link_synonyms(search: Search, lexicon: Lexicon, ids: Any, free: Any) -> None:
-    """Makes a decision for each unmatched word with synonyms: one of them, or no link."""
+def link_synonyms(search: Search, lexicon: Lexicon, ids: Any, marks: Any, free: Any) -> None:
+    """Makes a decision for each unmatched word with synonyms: one of them, or no link.
+
+    `marks` is all zero, before and after, and its length is a power of two.
+    """
     n, m, vectors = len(ids[0]), len(ids[1]), lexicon.vectors
     count_links(search, n, m)
     size = count = end = near = 0
     for j in range(m):
         free[size] = j
         size += search.partners[1, j] == NONE
+    marked = free[: 0 if len(vectors) else size]
+    for j in marked:
+        _mark_senses(lexicon, ids[1][j], marks, 1)
     alignments = 1.0
     for i in range(n):
         if search.partners[0, i] != NONE:
+            continue
+        if not len(vectors) and not _mark_senses(lexicon, ids[0][i], marks, 0):
             continue
         while near < size and not _is_earlier(search, i, int64(free[near]), n, m):
             near += 1
@@ -180,4 +196,6 @@ def link_synonyms(search: Search, lexicon: Lexicon, ids: Any, free: Any) -> None
             end += 1
             decision.first, decision.end, decision.previous, decision.following = first, end, -1, -1
             count, alignments = count + 1, alignments * (end - first)
+    for j in marked:
+        _mark_senses(lexicon, ids[1][j], marks, -1)
     decide(search, count, alignments)

@@ -15,6 +15,7 @@ from vecmetric.kernels.threads import map_slices
 from vecmetric.kernels.tokens import ABSENT, Tokens, copy_token, number_pair, vocabulary
 
 _OPENINGS = 1 << 11
+_SENSE_MARKS = 1 << 13
 _SLICE_TOKENS = 1 << 15
 
 
@@ -67,7 +68,8 @@ def match_counts(
         if unmatched.offsets[-1]:
             words, ids = vocabulary(unmatched)
             numbers = np.full(len(words), ABSENT, np.uint32)
-            _match_related(pairs, ids, look_up(words), numbers, *scratch)
+            marks = np.zeros(_SENSE_MARKS, np.int32)
+            _match_related(pairs, ids, look_up(words), numbers, marks, *scratch)
 
     map_slices(work, len(left), _SLICE_TOKENS * len(left) // (int(both.sum()) + 1) + 1)
     return counts
@@ -137,7 +139,13 @@ def _match_equals(
 
 @borrowing_kernel
 def _match_related(
-    pairs: _Pairs, ids: Any, lexicon: Lexicon, stem_numbers: Any, search: Search, room: Any
+    pairs: _Pairs,
+    ids: Any,
+    lexicon: Lexicon,
+    stem_numbers: Any,
+    marks: Any,
+    search: Search,
+    room: Any,
 ) -> None:
     """`ids` has the word of each unmatched token; `stem_numbers` is all `ABSENT`."""
     partners, offsets, stems = search.partners, pairs.unmatched.offsets, lexicon.stems
@@ -163,7 +171,7 @@ def _match_related(
             if shared:
                 link_equals(search, (numbers[:n], numbers[n:]), rest)
             if has_synonyms:
-                link_synonyms(search, lexicon, (words[:n], words[n:]), rest)
+                link_synonyms(search, lexicon, (words[:n], words[n:]), marks, rest)
             _count(partners[0, : n + 1], pairs.counts[k])
         for t in range(first, middle if len(stems) else first):
             stem_numbers[stems[ids[t]]] = ABSENT

@@ -3,7 +3,6 @@
 import os
 import re
 from importlib import resources
-from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +45,7 @@ class WordNetSynonyms(Synonyms):
         return {"syn": f"wordnet-{self._hash}"}
 
     def describe(self, words: list[str]) -> Description:
-        senses = list(map(read_wordnet(self._place).senses, words))
-        offsets = np.fromiter(accumulate(map(len, senses), initial=0), np.int64)
-        return (
-            np.fromiter(chain.from_iterable(senses), np.int64),
-            offsets,
-            super().describe(words)[2],
-        )
+        return *read_wordnet(self._place).senses(words), super().describe(words)[2]
 
 
 class VectorSynonyms(Synonyms):

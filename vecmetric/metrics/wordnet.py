@@ -3,9 +3,13 @@
 import os
 import sys
 import zipfile
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from vecmetric.mean_metric import short_hash
 
@@ -16,8 +20,13 @@ _ENDINGS = {
     "adj": "er: est: er:e est:e",
     "adv": "",
 }
-_RULES = {part: [rule.split(":") for rule in rules.split()] for part, rules in _ENDINGS.items()}
-_INFLECTED = tuple({ending for rules in _RULES.values() for ending, _ in rules})
+_RULES = [
+    (part, *rule.split(":"))
+    for part, rules in enumerate(_ENDINGS.values())
+    for rule in rules.split()
+]
+_RULES_BY_LETTER = {old[-1]: [r for r in _RULES if r[1][-1] == old[-1]] for _, old, _ in _RULES}
+_PLACE_VALUES = 10 ** np.arange(9)[::-1]
 _INSIDE = ("", "dict", "wordnet", "wordnet.zip", "corpora/wordnet", "corpora/wordnet.zip")
 _REMEDY = (
     "install it (apt install wordnet-base, or python -m nltk.downloader wordnet), or pass its "
@@ -29,44 +38,48 @@ class WordNet:
     """The lemmas and irregular forms in a folder, which may lie in a zip file."""
 
     def __init__(self, folder: Any) -> None:
-        texts = {
-            name: (folder / name).read_text(encoding="utf-8")
-            for part in _RULES
+        texts = [
+            (folder / name).read_text(encoding="utf-8")
+            for part in _ENDINGS
             for name in (f"index.{part}", f"{part}.exc")
-        }
-        self.hash = short_hash("".join(texts.values()))
-        self.senses = lru_cache(maxsize=1 << 16)(self._senses)
-        self._parts = [
-            (_entries(texts[f"index.{part}"]), _entries(texts[f"{part}.exc"]), rules)
-            for part, rules in _RULES.items()
         ]
+        self.hash = short_hash("".join(texts))
+        # Synsets stay text until a batch is asked for, nine digits each: part of speech and offset.
+        self._synsets: list[dict[str, str]] = [{} for _ in _ENDINGS]
+        self._remembered = lru_cache(maxsize=1 << 16)(self._digits)
+        self._irregular: dict[str, dict[int, list[str]]] = {}
+        for part, synsets in enumerate(self._synsets):
+            for word, (_, count, rest) in _entries(texts[2 * part], 3):
+                synsets[word] = rest[-9 * int(count) :].replace(" ", str(part))
+            for word, bases in _entries(texts[2 * part + 1], -1):
+                self._irregular.setdefault(word, {}).setdefault(part, []).extend(bases)
 
-    def _senses(self, word: str) -> list[int]:
-        """The synsets of `word` and of its base forms, sorted."""
-        word, found = word.lower(), set()
-        inflected = word.endswith(_INFLECTED)
-        for part, (index, irregular, rules) in enumerate(self._parts):
-            forms = [word]
-            if word in irregular:
-                forms += irregular[word].split()
-            elif inflected:
-                forms += [word[: -len(old)] + new for old, new in rules if word.endswith(old)]
-            for form in forms:
-                if form in index:
-                    # A line has the part of speech, the number of synsets, and ends with these.
-                    fields = index[form].split()
-                    found.update([4 * int(synset) + part for synset in fields[-int(fields[1]) :]])
-        return sorted(found)
+    def senses(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The synsets of each word and its base forms, end to end, and where each word's start."""
+        found = list(map(self._remembered, words))
+        digits = np.frombuffer("".join(found).encode(), np.uint8).reshape(-1, 9) - ord("0")
+        offsets = np.fromiter(accumulate(map(len, found), initial=0), np.int64) // 9
+        return digits @ _PLACE_VALUES, offsets
+
+    def _digits(self, word: str) -> str:
+        word, synsets, found = word.lower(), self._synsets, ""
+        for index in synsets:
+            found += index.get(word, "")
+        irregular = self._irregular.get(word, {})
+        for part in irregular:
+            found += "".join(synsets[part].get(base, "") for base in irregular[part])
+        for part, old, new in _RULES_BY_LETTER.get(word[-1], ()):
+            if word.endswith(old) and part not in irregular:
+                found += synsets[part].get(word[: -len(old)] + new, "")
+        return found
 
 
-def _entries(text: str) -> dict[str, str]:
-    """The rest of each line by its first word. Lines of the licence start with a space."""
-    entries: dict[str, str] = {}
+def _entries(text: str, splits: int) -> Iterator[tuple[str, list[str]]]:
+    """Each line's first word and other fields, less the indented licence and the phrases."""
     for line in text.splitlines():
-        word, _, rest = line.partition(" ")
+        word, *fields = line.rstrip().split(" ", splits)
         if word and "_" not in word:
-            entries[word] = f"{entries[word]} {rest}" if word in entries else rest
-    return entries
+            yield word, fields
 
 
 def _database(place: Path) -> Any:
