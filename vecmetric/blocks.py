@@ -1,60 +1,89 @@
-"""Cuts a corpus into blocks of bounded size, and keeps the references' prepared blocks."""
+"""Cuts streams of parallel segments into blocks, so that a corpus of any length fits in memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
+T = TypeVar("T")
+Row = tuple[Any, ...]
+"""One segment: each system's hypothesis, then each reference, then the source if there is one."""
 
-from vecmetric.inputs import References
-
-Bounds = tuple[int, int]
-_CACHE_BYTES = 512 << 20
-
-
-@dataclass
-class ReferenceCache:
-    """References, and as many of their prepared blocks as fit in `_CACHE_BYTES`."""
-
-    references: References
-    blocks: dict[Bounds, Any] = field(default_factory=dict)
-    nbytes: int = 0
-
-    def __len__(self) -> int:
-        return len(self.references)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.references,)
-
-    def keep(self, bounds: Bounds, block: Any) -> None:
-        self.nbytes += block.nbytes
-        if self.nbytes <= _CACHE_BYTES:
-            self.blocks[bounds] = block
+_END = object()
+# What a string costs in memory beside its characters.
+_OVERHEAD = 64
 
 
-def block_bounds(outputs: list[list[str]], references: References, size: int) -> list[Bounds]:
-    """Blocks of about `size` characters of references, cut again where hypotheses are far longer.
+class Block(NamedTuple):
+    """Consecutive segments of a corpus, the first of which has the index `start`."""
 
-    So cached blocks fit every ordinary system.
-    """
-    bounds = []
-    for start, stop in _cut(_running_length(references.texts)[references.offsets[1:] - 1], size):
-        longest = max((texts[start:stop] for texts in outputs), key=lambda t: sum(map(len, t)))
-        if sum(map(len, longest)) <= 4 * size:
-            bounds.append((start, stop))
-        else:
-            bounds += [(start + a, start + b) for a, b in _cut(_running_length(longest), size)]
-    return bounds
+    start: int
+    systems: list[list[str]]
+    references: list[list[str]]
+    sources: list[str] | None
+
+    @property
+    def segments(self) -> int:
+        return len(self.systems[0])
 
 
-def _running_length(texts: list[str]) -> np.ndarray:
-    # The constant bounds how many empty texts a block holds.
-    return np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 32)
+def make_block(rows: Sequence[Row], systems: int, references: int, start: int = 0) -> Block:
+    """At least one row, with that many systems and reference streams, as columns."""
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    stop = systems + references
+    sources = columns[stop] if len(columns) > stop else None
+    return Block(start, columns[:systems], columns[systems:stop], sources)
 
 
-def _cut(ends: np.ndarray, size: int) -> Iterator[Bounds]:
-    """Runs of segments of about `size` characters, all much alike, from the segments' `ends`."""
-    blocks = -(-int(ends[-1]) // size)
-    cuts = np.flatnonzero(np.diff((ends - 1) * blocks // ends[-1])) + 1
-    return pairwise([0, *cuts.tolist(), len(ends)])
+def cut_blocks(rows: Iterable[Row], systems: int, references: int, size: int) -> Iterator[Block]:
+    """`rows` in blocks of about `size` characters."""
+    start = 0
+    for batch in batches(rows, size, text_size):
+        yield make_block(batch, systems, references, start)
+        start += len(batch)
+
+
+def block_size(metrics: Iterable[Any]) -> int:
+    """Characters per block. An encoder gets few, so that progress shows and work spreads."""
+    backends = [getattr(metric, "backend", None) for metric in metrics]
+    return 1 << 17 if any(backend and backend.contextual for backend in backends) else 1 << 22
+
+
+def text_size(texts: Sequence[Any]) -> int:
+    """About how many bytes the strings among `texts` take."""
+    return sum([len(text) for text in texts if isinstance(text, str)]) + _OVERHEAD * len(texts)
+
+
+def batches(items: Iterable[T], size: int, weigh: Callable[[T], int]) -> Iterator[list[T]]:
+    """Consecutive items in lists, each of which ends at the item that takes it to `size`."""
+    batch: list[T] = []
+    weight = 0
+    for item in items:
+        batch.append(item)
+        if (weight := weight + weigh(item)) >= size:
+            yield batch
+            batch, weight = [], 0
+    if batch:
+        yield batch
+
+
+def aligned(streams: Sequence[tuple[str, Iterable[Any]]]) -> Iterator[Row]:
+    """`zip` over named streams. If their lengths differ, a `ValueError` with names and counts."""
+    iterators = [iter(stream) for _, stream in streams]
+    for done, row in enumerate(zip_longest(*iterators, fillvalue=_END)):
+        if any([item is _END for item in row]):  # noqa: C419 (a list is the faster, per segment)
+            check_counts(
+                (name, done + (item is not _END) + sum(1 for _ in rest))
+                for (name, _), item, rest in zip(streams, row, iterators, strict=True)
+            )
+        yield row
+
+
+def check_counts(counts: Iterable[tuple[str, int]]) -> None:
+    """Raise unless all the named streams have the same number of segments."""
+    (first, expected), *others = counts
+    for name, count in others:
+        if count != expected:
+            raise ValueError(
+                f"{first} has {expected} segments but {name} has {count}: each needs one entry "
+                "per segment, and blank lines count"
+            )

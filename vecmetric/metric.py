@@ -8,9 +8,9 @@ import numpy as np
 from sacrebleu.metrics import base
 
 from vecmetric import inputs, resampling
-from vecmetric.blocks import ReferenceCache, block_bounds
 from vecmetric.inputs import References
 from vecmetric.kernels.threads import map_slices
+from vecmetric.prepared import ReferenceCache, block_bounds
 
 Texts = Sequence[str]
 Streams = Sequence[Sequence[str | None]]

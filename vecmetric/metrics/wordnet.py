@@ -20,7 +20,7 @@ _ENDINGS = {
     "adj": "er: est: er:e est:e",
     "adv": "",
 }
-_RULES = [
+_RULES: list[Any] = [
     (part, *rule.split(":"))
     for part, rules in enumerate(_ENDINGS.values())
     for rule in rules.split()
