@@ -155,7 +155,7 @@ def embeddings(lstm_file: str | None, others: list[str]) -> Iterator[tuple[str, 
     """One at a time, so that each one's vectors are freed before the next."""
     named = {"fast": "fast", "accurate": "accurate"}
     named |= {"T5 encoder embedding": f"{T5},readout=encoder,layer=0"}
-    named |= {"T5 encoder": f"{T5},readout=encoder"} | {name: name for name in others}
+    named |= {name: name for name in others}
     for label, name in named.items():
         yield label, Remembering(partial(get_backend, name))
     if lstm_file:
