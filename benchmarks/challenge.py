@@ -8,6 +8,7 @@ on other sentences, with the other rules of training/edits.py, and never on thes
 
 import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -15,33 +16,41 @@ import numpy as np
 
 import vecmetric
 
-SYNONYMS = dict(
-    pair.split("/")
-    for pair in """said/stated, says/states, told/informed, about/regarding, also/additionally,
-    but/yet, because/since, big/large, large/big, small/little, began/started, started/began,
-    begin/start, show/demonstrate, showed/demonstrated, help/assist, buy/purchase, bought/purchased,
-    many/numerous, often/frequently, almost/nearly, nearly/almost, perhaps/maybe, only/merely,
-    currently/presently, however/nevertheless, people/persons, children/kids, country/nation,
-    countries/nations, company/firm, companies/firms, area/region, job/post, car/automobile,
-    film/movie, money/cash, problem/difficulty, problems/difficulties, important/significant,
-    difficult/hard, whole/entire, entire/whole, main/principal, several/multiple, need/require,
-    needs/requires, needed/required, want/wish, wants/wishes, get/obtain, received/got,
-    try/attempt, tried/attempted, happened/occurred, remain/stay, remains/stays, must/has to,
-    will/is going to, very/really, quickly/rapidly, already/by now, now/at present, still/even now,
-    after/following, before/prior to, during/in the course of, although/though, until/till,
-    while/whilst, among/amongst, around/round, every/each, other/further, former/previous,
-    later/afterwards, recently/lately, reported/announced, found/discovered, used/utilised,
-    think/believe, believe/think, according to/as stated by, more than/over, such as/like,
-    a lot of/lots of, city/town, home/house, part/portion, increase/rise, possible/feasible,
-    world/globe, team/squad, game/match, match/game, government/administration, end/close,
-    new/fresh, good/fine, just/simply, really/truly, too/overly, called/named, allowed/permitted,
-    chance/opportunity, aim/goal, result/outcome, results/outcomes, decided/resolved,
-    never/not ever, everyone/everybody, someone/somebody, finally/eventually, mainly/chiefly,
-    especially/particularly, clear/evident, huge/enormous, keep/retain, give/provide""".replace(
-        "\n   ", ""
-    ).split(", ")
-)
-NAMES = ["Peterson", "Lisbon", "Okafor", "Tanaka", "Brazil", "Helena", "Martinez", "Denmark", "Samuel", "Nairobi"]
+_SYNONYMS = """
+said/stated, says/states, told/informed, about/regarding, also/additionally, but/yet,
+because/since, big/large, large/big, small/little, began/started, started/began, begin/start,
+show/demonstrate, showed/demonstrated, help/assist, buy/purchase, bought/purchased, many/numerous,
+often/frequently, almost/nearly, nearly/almost, perhaps/maybe, only/merely, currently/presently,
+however/nevertheless, people/persons, children/kids, country/nation, countries/nations,
+company/firm, companies/firms, area/region, job/post, car/automobile, film/movie, money/cash,
+problem/difficulty, problems/difficulties, important/significant, difficult/hard, whole/entire,
+entire/whole, main/principal, several/multiple, need/require, needs/requires, needed/required,
+want/wish, wants/wishes, get/obtain, received/got, try/attempt, tried/attempted, happened/occurred,
+remain/stay, remains/stays, must/has to, will/is going to, very/really, quickly/rapidly,
+already/by now, now/at present, still/even now, after/following, before/prior to,
+during/in the course of, although/though, until/till, while/whilst, among/amongst, around/round,
+every/each, other/further, former/previous, later/afterwards, recently/lately, reported/announced,
+found/discovered, used/utilised, think/believe, believe/think, according to/as stated by,
+more than/over, such as/like, a lot of/lots of, city/town, home/house, part/portion, increase/rise,
+possible/feasible, world/globe, team/squad, game/match, match/game, government/administration,
+end/close, new/fresh, good/fine, just/simply, really/truly, too/overly, called/named,
+allowed/permitted, chance/opportunity, aim/goal, result/outcome, results/outcomes,
+decided/resolved, never/not ever, everyone/everybody, someone/somebody, finally/eventually,
+mainly/chiefly, especially/particularly, clear/evident, huge/enormous, keep/retain, give/provide
+"""
+SYNONYMS = dict(pair.strip().split("/") for pair in _SYNONYMS.split(","))
+NAMES = [
+    "Peterson",
+    "Lisbon",
+    "Okafor",
+    "Tanaka",
+    "Brazil",
+    "Helena",
+    "Martinez",
+    "Denmark",
+    "Samuel",
+    "Nairobi",
+]
 NAME = r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]{2,})*\b(?!['’-])"
 SYNONYM = re.compile(rf"(?<= )({'|'.join(SYNONYMS)})(?=[ ,.])")
 
@@ -76,7 +85,7 @@ def swapped_arguments(text, random):
     """Two names, or else two nouns with "the", that are not items of one list."""
     for phrase in (NAME, r"(?<= )the [a-z]{4,}(?= (?:of|to|in|is|was|has|had|will|for)\b|[,.])"):
         found = list(re.finditer(phrase, text))
-        for a, b in zip(found, found[1:], strict=False):
+        for a, b in pairwise(found):
             between = text[a.end() : b.start()]
             if (
                 a[0] != b[0]

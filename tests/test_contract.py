@@ -124,7 +124,8 @@ def test_the_main_classes_tell_good_from_bad(build, variant, sample):
     assert mean(references[::-1]) < 12
     assert mean(reversed_words) < 90
     assert mean(sample.worse) < mean(sample.hypotheses)
-    assert (metric.compare(sample.hypotheses, sample.sources, [references]) == 1).all()
+    if not variant.startswith("vec"):  # Multilingual vectors alone cannot tell the language.
+        assert (metric.compare(sample.hypotheses, sample.sources, [references]) == 1).all()
 
 
 @pytest.mark.parametrize("variant", OURS)

@@ -46,7 +46,9 @@ def test_aligned_distances_are_scipys_between_tokens(name):
     embedded, background = metric.backend.embed(["dog", "house"]), metric.backend.background()
     (x,), (y,) = embedded[0], embedded[1]
     expected = by_scipy(name, x, y, covariance(background.vectors[background.ids]))
-    eased = expected * (2 + min(expected / metric._parameters()["unrelated"], 1) ** 4) / 3
+    unrelated = metric._parameters()["unrelated"]
+    square = (expected / unrelated) ** 2
+    eased = unrelated * (square * (2 + min(square, 1) ** 4) / 3) ** 0.6
     assert metric.sentence_score("dog", ["house"]).distance == pytest.approx(eased, rel=1e-4)
 
 

@@ -38,7 +38,7 @@ def test_every_model_learns_what_it_is_shown_and_is_saved_whole(model, ranked, s
     judged = Scores(good + bad, references * 2, np.repeat([0.0, 1.0], 12))
     if ranked:
         judged = Rankings(good, bad, references, -np.ones(12, int))
-    rate = 1e-3 if model in (*HEADS, "classes") else 2e-2
+    rate = 2e-2 if model.startswith("mapped") else 3e-3
     metric = MODELS[model]().fit(judged, epochs=60, learning_rate=rate, restart=True, **QUICK)
     assert (metric.compare(good, bad, [references]) == -1).mean() > 0.7
     metric.save(tmp_path)

@@ -45,11 +45,11 @@ TYPOGRAPHY = [
 ]
 ERRORS = {
     "negate": 4,
-    "renumber": 9,
+    "renumber": 8,
     "rename": 3,
     "exchange": 4,
-    "delete": 3,
-    "duplicate": 3,
+    "delete": 4.5,
+    "duplicate": 4,
     "mistranslate": 4,
     "intrude": 1,
     "leave_untranslated": 1,

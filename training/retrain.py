@@ -38,11 +38,11 @@ class Recipe:
 
 RECIPES = {
     "accurate": Recipe(
-        rates=(2e-3, 2e-3, 1.5e-3),
-        ranked=160,
+        rates=(2.5e-3, 2e-3, 1.5e-3, 1e-3),
+        ranked=200,
         outputs=6,
         edited=1600,
-        shares={"da": 2.5, "mqm scores": 1, "mqm": 2.5, "rr": 3, "systems": 1.5, "edits": 4},
+        shares={"da": 2.5, "mqm scores": 0.7, "mqm": 1.5, "rr": 3, "systems": 1.5, "edits": 4},
         options={"bfloat16": True, "batch_size": 24},
         shape={"adapter_rank": 16},
     ),

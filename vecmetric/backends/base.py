@@ -55,14 +55,18 @@ class Embedded:
         return Embedded(self.vectors[rows], ids, self.offsets)
 
 
-def concatenate(parts: Sequence[Embedded]) -> Embedded:
-    """The texts of all `parts`, in order."""
+def concatenate(parts: list[Embedded]) -> Embedded:
+    """The texts of all `parts`, in order. The list is emptied as it goes, to save memory."""
     firsts = np.cumsum([0, *(len(part.vectors) for part in parts)])
-    return Embedded(
-        np.concatenate([part.vectors for part in parts]),
+    whole = Embedded(
+        np.empty((firsts[-1], parts[0].vectors.shape[1]), np.float32),
         np.concatenate([part.ids + first for part, first in zip(parts, firsts, strict=False)]),
         np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])),
     )
+    while parts:
+        part = parts.pop()
+        whole.vectors[firsts[len(parts)] :][: len(part.vectors)] = part.vectors
+    return whole
 
 
 def ragged_take(offsets: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -160,7 +160,7 @@ def _merge(weights: Weights, adapters: Weights) -> Weights:
 
 
 def _batches(offsets: np.ndarray, tokens: int) -> Iterator[list[tuple[int, ...]]]:
-    """The sentences' windows, as positions among all tokens, by length and about `tokens` at a time."""
+    """The sentences' windows, as positions among all tokens: by length, `tokens` or so at once."""
     found = [
         tuple(start + bound for bound in window)
         for start, length in zip(offsets.tolist(), np.diff(offsets).tolist(), strict=False)

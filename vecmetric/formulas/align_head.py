@@ -26,7 +26,7 @@ from vecmetric.formulas.model import Encoded, Model, Verdict
 
 _SIDES = ("hypothesis", "reference")
 _VIEW_WIDTH = 128
-_SPARE_TOKENS = 6  # Keeps one error from costing a very short sentence everything.
+_SPARE_TOKENS = 6  # Keeps one error from costing a short sentence everything.
 _ROUNDING = 1e-5
 
 
@@ -110,8 +110,8 @@ class AlignHead(Model):
         )
         amiss = mismatch + order[:, 0]
         costs = prices * amiss / (amiss + 0.05)
-        lengths = np.diff(references.texts.offsets) + _SPARE_TOKENS
-        distances = links.pair_sums(costs) / like(lengths, costs)
+        lengths = np.diff(references.texts.offsets)
+        distances = links.pair_sums(costs) / like(lengths + lengths.clip(max=_SPARE_TOKENS), costs)
         return Verdict(100 * xp.exp(-distances), distances, links, costs)
 
 

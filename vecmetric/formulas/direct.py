@@ -31,7 +31,7 @@ class _Distance(Model):
 
     def measure(self, reduced: Embedded) -> Parameters:
         """The parameters of the direct distance, from texts that are mostly unrelated."""
-        if self.distance not in WHITENED:
+        if not self._whitened:
             return self.calibrate({}, reduced)
         # Texts look closer than they are under a covariance that was taken from them.
         even, odd = (reduced.take(np.arange(start, len(reduced), 2)) for start in (0, 1))
@@ -52,9 +52,17 @@ class _Distance(Model):
         unrelated = np.quantile(distances, 0.25) if len(distances) else 1.0
         return {**parameters, "unrelated": np.array(unrelated, np.float32)}
 
+    @property
+    def _whitened(self) -> bool:
+        return self.distance in WHITENED
+
     def _whitening(self, reduced: Embedded) -> Parameters:
         samples = reduced.vectors[reduced.ids[:: 1 + len(reduced.ids) // _MOST_SAMPLES]]
-        return {"whitening": whitening(covariance(samples), self.distance).astype(np.float32)}
+        return {
+            "whitening": whitening(covariance(samples), full=self.distance == "mahalanobis").astype(
+                np.float32
+            )
+        }
 
     def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
         return self.judge({"unrelated": 1.0}, hypotheses, references, None).distances
@@ -87,7 +95,10 @@ class PooledDistance(_Distance):
 
 @dataclass(frozen=True)
 class AlignedDistance(_Distance):
-    """The mean distance from each token to its partner, which is chosen by cosine.
+    """The mean squared distance from each token to its partner, which is chosen by cosine.
+
+    Squares keep one wrong word from drowning. The mean is taken relative to that of unrelated
+    texts, and to the power 0.6, which makes it about linear in people's scores.
 
     A token weighs its vector's squared length, and half as much again in the reference. One whose
     partner prefers another token, as happens with repeats and omissions, is moved the share
@@ -97,6 +108,12 @@ class AlignedDistance(_Distance):
 
     context: float
     unreturned: float
+    standardize: bool
+    """Whether each dimension is first divided by its spread: a few would rule an encoder's states."""
+
+    @property
+    def _whitened(self) -> bool:
+        return self.standardize or super()._whitened
 
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         vectors = self._transform(parameters, reduced.vectors)
@@ -106,22 +123,22 @@ class AlignedDistance(_Distance):
     def judge(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
     ) -> Verdict:
-        links, distances, weights = self._link(hypotheses, references)
+        links, squares, weights = self._link(hypotheses, references)
         unrelated = parameters["unrelated"]
-        spurned = like(links.partner[links.partner] != np.arange(len(links.rows)), distances)
-        costs = weights * (distances + self.unreturned * relu(unrelated - distances) * spurned)
+        relative = squares / unrelated**2
+        spurned = like(links.partner[links.partner] != np.arange(len(links.rows)), squares)
+        costs = weights * (relative + self.unreturned * relu(1 - relative) * spurned)
         mean = links.pair_sums(costs) / links.pair_sums(weights)
         tokens = like(links.sizes.clip(min=2 * _SPARE_TOKENS), mean)
-        spare = mean * (mean / unrelated).clip(max=1) ** 4
-        eased = (tokens * mean + _SPARE_TOKENS * spare) / (tokens + _SPARE_TOKENS)
-        return Verdict(*_scored(eased, unrelated), links, costs)
+        eased = mean * (tokens + _SPARE_TOKENS * mean.clip(max=1) ** 4) / (tokens + _SPARE_TOKENS)
+        return Verdict(*_scored(unrelated * (eased + 1e-12) ** 0.6, unrelated), links, costs)
 
     def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
-        links, distances, weights = self._link(hypotheses, references)
-        return links.pair_sums(weights * distances) / links.pair_sums(weights)
+        links, squares, weights = self._link(hypotheses, references)
+        return (links.pair_sums(weights * squares) / links.pair_sums(weights)) ** 0.5
 
     def _link(self, hypotheses: Encoded, references: Encoded) -> tuple[Any, Array, Array]:
-        """The links, and each token's distance and weight."""
+        """The links, and each token's squared distance and weight."""
         links = alignment.align(hypotheses.texts, references.texts, self.context)
         a, b = hypotheses.texts.vectors, references.texts.vectors
         weights = links.gather(hypotheses.traits, references.traits)[:, 0] ** 2
@@ -133,7 +150,7 @@ class AlignedDistance(_Distance):
             x = take(a, rows) * take(hypotheses.traits, rows)
             y = take(b, columns) * take(references.traits, columns)
             cells = take(DISTANCES[self.distance](x, y), place)
-        return links, alignment.with_context(cells, self.context), weights
+        return links, alignment.with_context(cells**2, self.context), weights
 
 
 def _scored(distances: Array, unrelated: Array) -> tuple[Array, Array]:

@@ -62,9 +62,9 @@ def covariance(samples: np.ndarray) -> np.ndarray:
     return (count * sample + dim * np.diag(variances)) / (count + dim)
 
 
-def whitening(covariance: np.ndarray, distance: str) -> np.ndarray:
-    """The matrix W for which L2 between `x @ W` and `y @ W` is this distance between x and y."""
-    if distance == "seuclidean":
+def whitening(covariance: np.ndarray, *, full: bool) -> np.ndarray:
+    """The W that makes L2 between `x @ W` and `y @ W` Mahalanobis's if `full`, else seuclidean."""
+    if not full:
         return np.diag(covariance.diagonal() ** -0.5)
     values, vectors = np.linalg.eigh(covariance)
     return vectors * values**-0.5 @ vectors.T

@@ -58,7 +58,7 @@ class PooledHead(Model):
         if options.normalize == "scale":
             matrix = np.eye(len(spread)) / np.sqrt(spread.diagonal().mean())
         else:
-            matrix = whitening(spread, "seuclidean" if options.normalize == "zscore" else "full")
+            matrix = whitening(spread, full=options.normalize == "whiten")
         width = len(spread) if options.features == "pooled" else options.code_size
         xavier, hidden = options.initialization == "xavier", options.hidden or 500
         network = {

@@ -85,7 +85,7 @@ def segment(
 ) -> None:
     """Write `[piece, start, stop]` rows to `tokens`, and where each text's rows end to `bounds`.
 
-    A character that is in no piece gets the id `len(scores)` plus its code point. `seen` is a zeroed
+    A character in no piece gets the id `len(scores)` plus its code point. `seen` is a zeroed
     table of rows `[start, length, first token, tokens]`, which remembers the latest word of each
     hash so that frequent words are segmented once. `best` and `back` are work space.
     """

@@ -7,7 +7,7 @@ from vecmetric.formulas.direct import AlignedDistance, PooledDistance
 from vecmetric.formulas.distances import DISTANCES
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.metric import Streams, Texts
-from vecmetric.metrics.vector import VectorMetric, choose, context_weight
+from vecmetric.metrics.vector import VectorMetric, choose
 
 
 class VecDistanceMetric(VectorMetric):
@@ -40,12 +40,12 @@ class VecDistanceMetric(VectorMetric):
         self.distance = choose("distance", distance or self._usual_distance, DISTANCES)
         self.mapped = bool(mapped)
         super().__init__(backend, device, trg_lang, references, sources)
-        if pooling == "align":
-            # Contextual vectors tell a repeated word from its first use by themselves.
-            unreturned = 0.0 if self.backend.contextual else 0.75
-            self._model = AlignedDistance(self.distance, context_weight(self.backend), unreturned)
-        else:
+        if pooling != "align":
             self._model = PooledDistance(self.distance, pooling)
+        elif self.backend.contextual:  # Such vectors know their neighbours, and repeats, already.
+            self._model = AlignedDistance(self.distance, 0.1, 0.0, standardize=True)
+        else:
+            self._model = AlignedDistance(self.distance, 0.25, 0.3, standardize=False)
 
     def fit(self, judgments: Any, **options: Any) -> Self:
         """Take the covariance and the scale from these texts and, if `mapped`, learn the map.

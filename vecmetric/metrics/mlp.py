@@ -12,7 +12,7 @@ from vecmetric.formulas.align_head import AlignHead
 from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.metric import Streams, Texts
-from vecmetric.metrics.vector import Prepared, VectorMetric, choose, context_weight
+from vecmetric.metrics.vector import Prepared, VectorMetric, choose
 
 ADAPTED_LAYERS = (0, 4, 7, 9)
 """The layers of `accurate` that the align head reads."""
@@ -58,7 +58,7 @@ class VecMLPMetric(VectorMetric):
             self._model = PooledHead(head, self.pooling, classes)
             return
         views = len(ADAPTED_LAYERS) if self._adapts else 1
-        self._model = AlignHead(views, context_weight(self.backend))
+        self._model = AlignHead(views, context=0.15 if self.backend.contextual else 0.3)
         signature = self.backend.signature()
         name = signature["model"]
         if name in ("fast", "accurate") and (store.SHIPPED / name).exists():
@@ -82,12 +82,12 @@ class VecMLPMetric(VectorMetric):
         start, model = None if settings.restart else self._arrays, self._model
         if start is None and isinstance(model, PooledHead):
             model = replace(model, activation=settings.activation)
-        if self._adapts:
+        if self._adapts and not settings.freeze_adapters:
             from vecmetric.train.adapters import Adapting
 
             texts: Any = Adapting(self.backend, ADAPTED_LAYERS, examples.texts, _ADAPTER, settings)
         else:
-            texts = examples.embed(model, self.backend, settings.progress)
+            texts = examples.embed(model, self._encoder_for(start or {}), settings.progress)
         learned = fit(model, start, examples, texts, settings, self._text_overlap)
         if isinstance(model, AlignHead):
             learned = {name: array.astype(np.float16) for name, array in learned.items()}
@@ -107,16 +107,20 @@ class VecMLPMetric(VectorMetric):
         if self._shipped and arrays is not _read_shipped(self._shipped)[1]:
             same = self._digest == store.digest(_read_shipped(self._shipped)[1])
             self._shipped = self._shipped if same else None
-        adapters = {
-            k.removeprefix(_ADAPTER): v for k, v in arrays.items() if k.startswith(_ADAPTER)
-        }
         self._head = {
             name: array.astype(np.float32)
             for name, array in arrays.items()
             if not name.startswith(_ADAPTER)
         }
-        if self._adapts:
-            self._adapted = self.backend.adapted(ADAPTED_LAYERS, adapters)  # type: ignore[attr-defined]
+        self._adapted = self._encoder_for(arrays) if self._adapts else None
+
+    def _encoder_for(self, arrays: store.Arrays) -> Backend:
+        """The backend with the adapters among `arrays`, if it is one that takes adapters."""
+        if not self._adapts:
+            return self.backend
+        names = [name for name in arrays if name.startswith(_ADAPTER)]
+        adapters = {name.removeprefix(_ADAPTER): arrays[name] for name in names}
+        return self.backend.adapted(ADAPTED_LAYERS, adapters)  # type: ignore[attr-defined]
 
     def _encoder(self) -> Backend:
         return self._adapted or self.backend
@@ -155,7 +159,7 @@ class VecMLPMetric(VectorMetric):
     def _classify(
         self, first: Prepared, second: Prepared, references: Prepared, offsets: np.ndarray
     ) -> np.ndarray:
-        """The pair head's classes, each against the reference that suits the two hypotheses best."""
+        """The pair head's classes, each against the reference that best suits both hypotheses."""
         assert isinstance(self._model, PooledHead)
         left, right = (
             np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)),

@@ -287,10 +287,5 @@ def choose(what: str, value: Any, choices: Any) -> Any:
     return value
 
 
-def context_weight(backend: Backend) -> float:
-    """What each neighbour of a link weighs. Contextual vectors already know their neighbours."""
-    return 0.15 if backend.contextual else 0.3
-
-
 def _describe(signature: dict[str, Any]) -> str:
     return " ".join(f"{key}={value}" for key, value in signature.items())

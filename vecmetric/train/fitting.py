@@ -51,6 +51,8 @@ def fit(
             rows = np.concatenate(training)
             seen = np.unique(examples.pairs[[examples.first[rows], examples.second[rows]]])
             start = _start(model, texts, seen, options, rng)
+        elif not isinstance(texts, Embedded) and not any(n.startswith(texts.prefix) for n in start):
+            start = {**start, **texts.start(rng)}
         # Each set of judgments has its own scale, which is learned along and then dropped.
         scales = {"set.slope": np.zeros(examples.sets), "set.level": np.zeros(examples.sets)}
         fixed = model.fixed + (() if model.anchored else ("set.",))

@@ -50,6 +50,7 @@ class Options:
     )
     code_size: int = _option(64, "the width of that code", least=1)
     adapter_rank: int = _option(8, "of new adapters, for the align head on accurate", least=1)
+    freeze_adapters: bool = _option(False, "train only the head: each text is encoded just once")
     bfloat16: bool = _option(False, "train adapters in bfloat16: quicker where hardware has it")
     progress: bool = _option(True, "show progress on standard error")
 
