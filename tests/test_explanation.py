@@ -48,3 +48,8 @@ def test_text_stays_text(metric):
 def test_pooled_metrics_say_why_they_cannot_explain():
     with pytest.raises(ValueError, match="align"):
         VecDistanceMetric(pooling="max").explain("a", ["b"])
+
+
+def test_words_keep_their_places_where_folding_merges_characters(metric):
+    found = metric.explain("ﾃﾞｰﾀ ｶﾞ ㄱㅏ is… good", ["Data is good"])
+    assert [word.text for word in found.hypothesis] == ["ﾃﾞｰﾀ", "ｶﾞ", "ㄱㅏ", "is", "…", "good"]

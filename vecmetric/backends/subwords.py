@@ -64,10 +64,15 @@ class Subwords:
     def spans(self, text: str, *, lowercase: bool) -> list[tuple[int, int]]:
         """The characters `(start, stop)` of `text` that each token covers."""
         tokens, _ = self._segment([_fold(text, lowercase)])
-        # Folding can lengthen a character, as it does "…".
-        folded = [0, *accumulate(len(_fold(character, lowercase)) for character in text)]
+        # Folding can lengthen a character, such as "…", or merge it into those before: "ｶﾞ".
+        folded = np.zeros(len(text) + 1, np.int64)
+        for i, character in enumerate(text):
+            before = text[max(i - 2, 0) : i]
+            growth = len(_fold(before + character, lowercase)) - len(_fold(before, lowercase))
+            folded[i + 1] = folded[i] + growth
         starts = np.searchsorted(folded, tokens[:, 1], "right") - 1
-        stops = np.searchsorted(folded, tokens[:, 2]).clip(max=len(text))
+        ends = folded.take(np.searchsorted(folded, tokens[:, 2]), mode="clip")
+        stops = np.searchsorted(folded, ends, "right") - 1
         return list(zip(starts.tolist(), stops.tolist(), strict=True))
 
     def _segment(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
