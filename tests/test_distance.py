@@ -114,3 +114,12 @@ def test_metrics_share_a_backend_object():
 def test_unknown_options_are_named(options):
     with pytest.raises(ValueError, match=f"unknown .*{next(iter(options.values()))}"):
         VecDistanceMetric(**options)
+
+
+@pytest.mark.parametrize("distance", ["cosine", "l1", "canberra", "mahalanobis"])
+def test_a_copy_scores_100_with_zero_vectors_in_it(distance, tmp_path):
+    (tmp_path / "words.txt").write_text("dog 1 0 0\ncat 0.9 0.3 0\ncar -1 1 1\npad 0 0 0\n")
+    metric = VecDistanceMetric(f"w2v:{tmp_path / 'words.txt'}", distance=distance)
+    texts = ["pad", "dog pad cat", "pad dog pad car dog cat"]
+    assert metric.segment_scores(texts, [texts]).tolist() == [100, 100, 100]
+    assert metric.sentence_score("pad", ["dog"]).score < 100

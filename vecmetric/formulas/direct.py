@@ -109,7 +109,7 @@ class AlignedDistance(_Distance):
     context: float
     unreturned: float
     standardize: bool
-    """Whether each dimension is first divided by its spread: a few would rule an encoder's states."""
+    """Whether each dimension is first divided by its spread, as a few rule an encoder's states."""
 
     @property
     def _whitened(self) -> bool:
@@ -118,6 +118,8 @@ class AlignedDistance(_Distance):
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         vectors = self._transform(parameters, reduced.vectors)
         lengths = norm(vectors)[:, None] + 1e-12
+        if (lengths < 2e-12).any():  # A zero vector needs some direction, to match its own copy.
+            vectors = vectors + 1e-12 / vectors.shape[1] ** 0.5
         return Encoded(replace(reduced, vectors=vectors / lengths), lengths)
 
     def judge(
