@@ -199,3 +199,12 @@ def test_bad_columns_are_refused():
         Scores(["a"] * 5000, ["b"] * 5000, range(5000)).to_rankings()
     with pytest.raises(TypeError, match="read_judgments"):
         judgment_sets("scores.tsv")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"), [("", "no rows"), ("a\t1\n\t2\n", "line 3: the system is blank")]
+)
+def test_system_scores_need_named_systems(rows, message, tmp_path):
+    (tmp_path / "human.tsv").write_text(f"system\tscore\n{rows}")
+    with pytest.raises(ValueError, match=message):
+        read_system_scores(tmp_path / "human.tsv")

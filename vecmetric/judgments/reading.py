@@ -49,9 +49,13 @@ def read_system_scores(path: File, *, encoding: str = "utf-8") -> dict[str, floa
     table = delimited_table(file_name(path), list(iter_lines(path, encoding)), layouts)
     if table is None:
         raise ValueError(f"{path} has no header with {needed(layouts)}")
+    if not table.lines:
+        raise ValueError(f"{path} has a header but no rows")
     scores: dict[str, float] = {}
     for row, score in enumerate(_numbers(table, "score").tolist()):
-        if (name := table.columns["system"][row].strip()) in scores:
+        if not (name := table.columns["system"][row].strip()):
+            raise table.fault(row, "the system is blank: name it, or remove the row")
+        if name in scores:
             raise table.fault(row, f"a second score for {name}: give each system one row")
         scores[name] = score
     return scores
