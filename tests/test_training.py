@@ -178,3 +178,28 @@ def test_saving_never_overwrites_another_kind_of_model(tmp_path):
 
 def test_shipped_weights_are_small():
     assert sum(file.stat().st_size for file in store.SHIPPED.rglob("*.*")) < 10_000_000
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e8])
+def test_the_align_head_learns_the_same_from_vectors_of_any_size(size, tmp_path):
+    hypotheses = ["dog", "cat", "car", "dog cat", "car car", "cat cat"]
+    judged = Scores(hypotheses, ["dog"] * 3 + ["cat dog"] * 3, np.array([3, 2, 0, 3, 0, 2.0]))
+
+    def trained(x):
+        file = tmp_path / f"{x}.txt"
+        file.write_text(f"dog {x} 0 0\ncat {x} {x / 3} 0\ncar {-x} {x} {x}\n")
+        metric = VecMLPMetric(f"w2v:{file}").fit(judged, epochs=1, **QUICK)
+        return metric.segment_scores(hypotheses, [judged.references])
+
+    assert trained(size) == pytest.approx(trained(1.0), abs=0.2)
+
+
+def test_a_misspelt_option_is_named_beside_the_real_ones(scores):
+    with pytest.raises(TypeError, match="no option 'epoch': choose from epochs,"):
+        VecMLPMetric().fit(scores, epoch=1)
+
+
+def test_a_layer_that_the_align_head_would_ignore_is_refused():
+    with pytest.raises(ValueError, match="layer=6 would have no effect"):
+        VecMLPMetric("accurate,layer=6")
+    assert VecMLPMetric("accurate,layer=6", "concat").backend.layers == [6]

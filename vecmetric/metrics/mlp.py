@@ -60,6 +60,11 @@ class VecMLPMetric(VectorMetric):
         views = len(ADAPTED_LAYERS) if self._adapts else 1
         self._model = AlignHead(views, context=0.15 if self.backend.contextual else 0.3)
         signature = self.backend.signature()
+        if self._adapts and signature["layer"] != "9":
+            raise ValueError(
+                f"the align head reads the layers {ADAPTED_LAYERS} of accurate, so layer="
+                f"{signature['layer']} would have no effect: leave it out, or choose another head"
+            )
         name = signature["model"]
         if name in ("fast", "accurate") and (store.SHIPPED / name).exists():
             config, arrays = _read_shipped(name)
@@ -90,7 +95,7 @@ class VecMLPMetric(VectorMetric):
             texts = examples.embed(model, self._encoder_for(start or {}), settings.progress)
         learned = fit(model, start, examples, texts, settings, self._text_overlap)
         if isinstance(model, AlignHead):
-            learned = {name: array.astype(np.float16) for name, array in learned.items()}
+            learned = {name: _halved(array) for name, array in learned.items()}
         self._model = model
         self._adopt(learned)
         return self
@@ -165,8 +170,8 @@ class VecMLPMetric(VectorMetric):
             np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)),
             np.arange(offsets[-1]),
         )
-        fit = sum(self._pair_rows(side, references, left, right)[:, 0] for side in (first, second))
-        best = np.lexsort((-fit, left))[offsets[:-1]]
+        fits = [self._pair_rows(side, references, left, right)[:, 0] for side in (first, second)]
+        best = np.lexsort((-fits[0] - fits[1], left))[offsets[:-1]]
         sides = first.encoded, second.encoded, references.encoded.take(best)
         win, tie, loss = self._model.preference(self._parameters(), *map(vectors_of, sides)).T
         labels = np.sign(win - loss).astype(np.int64) * (np.maximum(win, loss) > tie)
@@ -181,6 +186,13 @@ class VecMLPMetric(VectorMetric):
         vars(self).update(state)
         if arrays := _read_shipped(self._shipped)[1] if self._shipped else self._arrays:
             self._adopt(arrays)
+
+
+def _halved(array: np.ndarray) -> np.ndarray:
+    """`array` in float16 if that has the range, as it lacks for very small or large vectors."""
+    half, largest = np.finfo(np.float16), float(np.abs(array).max())
+    fits = largest == 0 or float(half.tiny) <= largest <= float(half.max)
+    return array.astype(np.float16) if fits else array
 
 
 @cache

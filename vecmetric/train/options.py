@@ -75,6 +75,9 @@ _SHAPE = (*POOLED_SHAPE, "hidden", "adapter_rank")
 
 def read_options(given: dict[str, Any], shape: Sequence[str], trained: bool) -> Options:
     """`Options`, for a model that the options in `shape` can shape. Idle ones are refused."""
+    known = [option.name for option in fields(Options)]
+    if unknown := [name for name in given if name not in known]:
+        raise TypeError(f"fit has no option {unknown[0]!r}: choose from {', '.join(known)}")
     options = Options(**given)
     for name in _SHAPE:
         if getattr(options, name) == getattr(Options, name):
