@@ -64,4 +64,4 @@ def affine(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, out: np.ndarray)
         a, b, c = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         rows = (i, a, b, c, min(i + 4, last), min(i + 5, last))
         for column in range(0, len(bias), LANES):
-            _tile(x, weight, bias, out, rows, column)
+            _tile(x, weight, bias, out, rows, column)  # type: ignore[call-arg]

@@ -20,7 +20,7 @@ def _find_edge(edges: np.ndarray, node: int, point: int) -> tuple[int, int]:
     slot = np.int64(np.uint64(key) * _GOLDEN >> np.uint64(40)) & mask
     while edges[slot] >> _PIECE_BITS != key and edges[slot] != 0:
         slot = (slot + 1) & mask
-    return slot, key
+    return slot, key  # type: ignore[return-value]
 
 
 @kernel()

@@ -146,7 +146,7 @@ class _Objective:
     def _encode(self, texts: np.ndarray, training: bool) -> Encoded:
         if isinstance(self.texts, Embedded):
             batch = self.texts.take(texts).compact()
-            batch = replace(batch, vectors=torch.from_numpy(batch.vectors))
+            batch = replace(batch, vectors=torch.from_numpy(batch.vectors))  # type: ignore[arg-type]
         else:
             batch = self.texts.embed(self.parameters, texts)
         if training and self.noise:
