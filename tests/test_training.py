@@ -6,6 +6,7 @@ import torch
 
 from vecmetric import VecDistanceMetric, VecMLPMetric, load, read_judgments, store
 from vecmetric.backends import get_backend
+from vecmetric.formulas.arrays import sigmoid
 from vecmetric.formulas.heads import HEADS
 from vecmetric.judgments import Rankings, Scores
 from vecmetric.train import Examples, Options
@@ -203,3 +204,9 @@ def test_a_layer_that_the_align_head_would_ignore_is_refused():
     with pytest.raises(ValueError, match="layer=6 would have no effect"):
         VecMLPMetric("accurate,layer=6")
     assert VecMLPMetric("accurate,layer=6", "concat").backend.layers == [6]
+
+
+def test_confident_outputs_keep_their_order_as_scores():
+    outputs = np.float32([-60, -30, -20, 0, 20, 25, 30])
+    assert (np.diff(100 * sigmoid(outputs)) > 0).all()
+    assert sigmoid(outputs) == pytest.approx(sigmoid(torch.tensor(outputs)).numpy(), rel=1e-5)

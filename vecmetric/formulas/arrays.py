@@ -64,7 +64,10 @@ def softplus(x: Array) -> Array:
 
 
 def sigmoid(x: Array) -> Array:
-    return 0.5 + 0.5 * namespace(x).tanh(x / 2)
+    """In NumPy the result is float64: float32 would make all confident scores tie."""
+    if not isinstance(x, np.ndarray):
+        return x.sigmoid()
+    return np.exp(-softplus(-x.astype(np.float64)))
 
 
 def affine(x: Array, weight: Array, bias: Array = 0.0) -> Array:
