@@ -138,6 +138,8 @@ def test_triples_keep_the_labelled_lines(write):
         read_judgments(lines, write("mine", "0\n" * 4))
     with pytest.raises(ValueError, match="mine, line 2: the label is ''"):
         read_judgments(lines, write("mine", "0\n\n1\n"))
+    with pytest.raises(ValueError, match="line 1 is a header"):
+        read_judgments(write("x", "Hyp 1 ||| Hyp 2 ||| Ref\na ||| b ||| c\n"), write("mine", "0\n"))
     with pytest.raises(ValueError, match="line 2: 2 parts"):
         read_judgments(write("x", "a ||| b ||| c\na ||| b\n"), write("mine", "0\n1\n"))
 

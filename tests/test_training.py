@@ -121,6 +121,15 @@ def test_adapters_train_and_stay_private(scores, sample, tmp_path):
     assert (scored(neighbour, sample).tolist(), scored(shipped, sample).tolist()) == before
 
 
+def test_frozen_adapters_stay_as_they_are(scores):
+    metric = VecMLPMetric("accurate")
+    before = metric.state()[1]
+    after = metric.fit(scores, epochs=1, freeze_adapters=True, **QUICK).state()[1]
+    changed = {name.partition(".")[0] for name in before if (after[name] != before[name]).any()}
+    assert "hypothesis" in changed
+    assert "adapter" not in changed
+
+
 def test_fitting_goes_on_from_the_shipped_weights(scores, sample):
     shipped = scored(VecMLPMetric(), sample)
     metric = VecMLPMetric(references=[sample.references * 2])

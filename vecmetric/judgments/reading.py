@@ -8,7 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from vecmetric.judgments.kinds import Judgments, Rankings, Scores
-from vecmetric.judgments.tables import JUDGMENTS, Table, delimited_table, json_table, needed
+from vecmetric.judgments.tables import (
+    JUDGMENTS,
+    Table,
+    column_name,
+    delimited_table,
+    json_table,
+    needed,
+)
 from vecmetric.segments import File, file_name, iter_lines
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
@@ -134,6 +141,8 @@ def _label_file(path: Path) -> Path:
 
 
 def _triples(file: str, lines: list[str], label_file: File, encoding: str) -> Rankings:
+    if all(map(column_name, lines[0].split("|||"))):  # It would shift every label by a line.
+        raise ValueError(f"{file}, line 1 is a header, which the ||| format lacks: remove it")
     answers = "\n".join(iter_lines(label_file, encoding)).rstrip().split("\n")
     if len(answers) > len(lines):
         raise ValueError(

@@ -111,14 +111,14 @@ def needed(layouts: Layouts) -> str:
     return "the columns " + " or ".join(f"({', '.join(layout)})" for layout in layouts)
 
 
-def _column(cell: str) -> str | None:
+def column_name(cell: str) -> str | None:
     return _COLUMNS.get(re.sub(r"[\W_]", "", cell).lower())
 
 
 def _find_header(lines: list[str]) -> tuple[int, str] | None:
     """The index and delimiter of the early line that names the most known columns."""
     known = {
-        (index, delimiter): len(set(map(_column, line.split(delimiter))) - {None})
+        (index, delimiter): len(set(map(column_name, line.split(delimiter))) - {None})
         for index, line in enumerate(lines[:_TITLE_LINES])
         for delimiter in "\t,;|"
         if "|||" not in line
@@ -131,7 +131,7 @@ def _places(where: str, names: list[str], layouts: Layouts) -> dict[str, int]:
     """The position of each known column among `names`, which must make up a layout."""
     places: dict[str, int] = {}
     for place, cell in enumerate(names):
-        if name := _column(cell):
+        if name := column_name(cell):
             if name in places:
                 raise ValueError(
                     f"{where}: both {names[places[name]]!r} and {cell!r} could be the {name} "
