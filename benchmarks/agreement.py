@@ -12,7 +12,6 @@ import vecmetric
 
 METRICS = {
     "sentBLEU": vecmetric.SentenceBLEU,
-    "chrF": vecmetric.CHRF,
     "vote": vecmetric.BleuMeteorRougeVote,
     "vec": vecmetric.VecDistanceMetric,
     "vec, accurate": lambda **options: vecmetric.VecDistanceMetric("accurate", **options),
@@ -33,14 +32,14 @@ def build(language_pair):
 
 
 def rows(data):
-    """A star marks p < .05 against chrF."""
+    """A star marks p < .05 against chrF, the baseline, whose cells come last."""
     for label, statistic, pattern in GROUPS:
         files = sorted(data.glob(f"test/{pattern}"))
         found = vecmetric.correlate(build, files, baselines=["chrf"]).rows
         for pair in dict.fromkeys(row.language_pair for row in found):
             cells = [row.statistics[statistic] for row in found if row.language_pair == pair]
-            yield [f"{label}: {pair or 'mean'}", *cells[: len(METRICS)]]
+            yield [f"{label}: {pair or 'mean'}", *cells]
 
 
 if __name__ == "__main__":
-    print_table(["", *METRICS], rows(Path(sys.argv[1])))
+    print_table(["", *METRICS, "chrF"], rows(Path(sys.argv[1])))
