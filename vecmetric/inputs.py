@@ -48,6 +48,13 @@ def as_list(values: Any, what: str, expected: str = "a list of strings") -> list
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 
+def choose(what: str, value: Any, choices: Any) -> Any:
+    """`value`, if it is one of `choices`."""
+    if value not in choices:
+        raise ValueError(f"unknown {what} {value!r}: choose from {', '.join(map(str, choices))}")
+    return value
+
+
 def check_text(text: Any, what: str, limit: int) -> str:
     """`text`, if it is a string of at most `limit` characters."""
     if not isinstance(text, str):

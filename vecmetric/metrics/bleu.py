@@ -9,7 +9,7 @@ import numpy as np
 from sacrebleu import metrics
 
 from vecmetric import kernels
-from vecmetric.inputs import References
+from vecmetric.inputs import References, choose
 from vecmetric.languages import base_language
 from vecmetric.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.metric import Streams, Texts
@@ -48,8 +48,8 @@ class BLEU(ExactMetric, metrics.BLEU):
         references: Streams | None = None,
     ) -> None:
         check_order("max_ngram_order", max_ngram_order, 1)
-        _check_choice("smooth_method", smooth_method, self.SMOOTH_DEFAULTS)
-        _check_choice(
+        choose("smooth_method", smooth_method, self.SMOOTH_DEFAULTS)
+        choose(
             "tokenize", self.TOKENIZER_DEFAULT if tokenize is None else tokenize, self.TOKENIZERS
         )
         super().__init__(
@@ -174,8 +174,3 @@ def _plain(text: str) -> str:
     for markup, plain in _MARKUP.items():
         text = text.replace(markup, plain)
     return text
-
-
-def _check_choice(name: str, value: Any, choices: Any) -> None:
-    if value not in choices:
-        raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")

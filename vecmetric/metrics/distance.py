@@ -6,8 +6,9 @@ from vecmetric import store
 from vecmetric.formulas.direct import AlignedDistance, PooledDistance
 from vecmetric.formulas.distances import DISTANCES
 from vecmetric.formulas.pooling import POOLINGS
+from vecmetric.inputs import choose
 from vecmetric.metric import Streams, Texts
-from vecmetric.metrics.vector import VectorMetric, choose
+from vecmetric.metrics.vector import VectorMetric
 
 
 class VecDistanceMetric(VectorMetric):

@@ -11,8 +11,9 @@ from vecmetric.backends import Backend
 from vecmetric.formulas.align_head import AlignHead
 from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
 from vecmetric.formulas.pooling import POOLINGS
+from vecmetric.inputs import choose
 from vecmetric.metric import Streams, Texts
-from vecmetric.metrics.vector import Prepared, VectorMetric, choose
+from vecmetric.metrics.vector import Prepared, VectorMetric
 
 ADAPTED_LAYERS = (0, 4, 7, 9)
 """The layers of `accurate` that the align head reads."""
@@ -66,7 +67,7 @@ class VecMLPMetric(VectorMetric):
                 f"{signature['layer']} would have no effect: leave it out, or choose another head"
             )
         name = signature["model"]
-        if name in ("fast", "accurate") and (store.SHIPPED / name).exists():
+        if name in ("fast", "accurate"):
             config, arrays = _read_shipped(name)
             if config["backend"]["signature"] == signature:
                 self._adopt(arrays)

@@ -280,12 +280,5 @@ class VectorMetric(MeanMetric):
         return VectorScore(self.name, score / count, distance / max(pairs, 1), coverage)
 
 
-def choose(what: str, value: Any, choices: Any) -> Any:
-    """`value`, if it is one of `choices`."""
-    if value not in choices:
-        raise ValueError(f"unknown {what} {value!r}: choose from {', '.join(map(str, choices))}")
-    return value
-
-
 def _describe(signature: dict[str, Any]) -> str:
     return " ".join(f"{key}={value}" for key, value in signature.items())

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from vecmetric.inputs import choose
+
 
 def _option(default: Any, help: str, **limits: Any) -> Any:
     """A field with its help text, and its `choices` or its `least` value."""
@@ -57,9 +59,8 @@ class Options:
     def __post_init__(self) -> None:
         for option in fields(self):
             value, limits = getattr(self, option.name), option.metadata
-            if "choices" in limits and value not in limits["choices"]:
-                choices = ", ".join(limits["choices"])
-                raise ValueError(f"unknown {option.name} {value!r}: choose from {choices}")
+            if "choices" in limits:
+                choose(option.name, value, limits["choices"])
             if "least" in limits and value is not None and not limits["least"] <= value < math.inf:
                 raise ValueError(f"{option.name} should be at least {limits['least']}, not {value}")
         if self.validation >= 1:

@@ -32,9 +32,7 @@ class BleuMeteorRougeVote(Tally):
         references: Streams | None = None,
         sources: Texts | None = None,
     ) -> None:
-        if classifier not in classifiers.CLASSIFIERS:
-            choices = ", ".join(classifiers.CLASSIFIERS)
-            raise ValueError(f"unknown classifier {classifier!r}: choose from {choices}")
+        inputs.choose("classifier", classifier, classifiers.CLASSIFIERS)
         expected = "a list of names or metric objects"
         given = inputs.as_list(voters.DEFAULT if metrics is None else metrics, "metrics", expected)
         if not given:
