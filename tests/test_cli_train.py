@@ -85,9 +85,11 @@ def test_flags_mean_what_the_keywords_of_fit_mean(run, tmp_path):
     flags = [
         part for key, value in options.items() for part in ("--" + key.replace("_", "-"), value)
     ]
-    run("train", SCORES, RANKINGS, "-o", tmp_path, "--head", "add", "--weights", 1, 3, *flags)
+    flags += ["--weights", 1, 3, "--certain", 1]
+    options |= {"weights": [1, 3], "certain": [1]}
+    run("train", SCORES, RANKINGS, "-o", tmp_path, "--head", "add", *flags)
     judgments = [vecmetric.read_judgments(file) for file in (SCORES, RANKINGS)]
-    metric = vecmetric.VecMLPMetric(head="add").fit(judgments, weights=[1, 3], **options)
+    metric = vecmetric.VecMLPMetric(head="add").fit(judgments, **options)
     saved = vecmetric.load(tmp_path)
     assert saved.trg_lang == "en"
     for name, array in metric.state()[1].items():

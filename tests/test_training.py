@@ -143,6 +143,17 @@ def test_fitting_goes_on_from_the_shipped_weights(scores, sample):
         metric.fit(scores, hidden=8)
 
 
+def test_certain_rankings_must_be_learned_in_points_of_score(sample):
+    """Other rankings can also be fitted by stretching their set's own scale."""
+    judged = Rankings(sample.hypotheses, sample.worse, sample.references, np.ones(12, int))
+    options = {"epochs": 60, "learning_rate": 1e-2, "restart": True, **QUICK}
+    gaps = []
+    for certain in (None, [0]):
+        metric = VecMLPMetric().fit(judged, certain=certain, **options)
+        gaps.append(np.subtract(*scored(metric, sample).reshape(2, -1)).min())
+    assert gaps[1] > gaps[0] + 5
+
+
 @pytest.mark.parametrize("model", ["concat", "mapped"])
 def test_an_untrained_metric_raises(model, tmp_path):
     with pytest.raises(RuntimeError, match="fit"):
@@ -160,6 +171,7 @@ def test_an_untrained_metric_raises(model, tmp_path):
         (None, {"schedule": "cosine"}, "cosine"),
         (None, {"adapter_rank": 4}, "does not apply"),
         (None, {"weights": [1, 2]}, "2 weights for 1"),
+        (None, {"certain": [1]}, "certain set 1: choose from 0"),
     ],
 )
 def test_bad_training_input_is_named(judged, options, message, scores):

@@ -16,7 +16,7 @@ from vecmetric.segments import read_segments
 sys.path.append(str(Path(__file__).parent.parent / "benchmarks"))
 import challenge
 
-HELD_PAIRS = ("fi-en", "tr-en", "lt-en")
+HELD = ("tr-en", "lt-en", "da-wmt16.de-en", "da-wmt16.en-ru")
 
 
 def key(reference):
@@ -48,8 +48,8 @@ class Corpus:
         self.sets = {name_of(f): read_judgments(f) for f in sorted(data.glob("train/*.tsv*"))}
         self.held = {}
         for name, judged in list(self.sets.items()) if validate else ():
-            if name.endswith(HELD_PAIRS):
-                self.held[name] = without(self.sets.pop(name), barred)
+            if name.endswith(HELD):
+                self.held[name] = self.sets.pop(name)
             elif name.startswith("mqm"):
                 # Runs of segments stay together, since documents repeat their words.
                 runs = judged.segments() // 25
@@ -164,11 +164,6 @@ def thinned(judged, references, outputs, random):
                 texts = wider
         kept += [row for row in group if {judged.first[row], judged.second[row]} <= texts]
     return judged.take(kept)
-
-
-def softened(mqm):
-    """MQM scores on a log scale, so that the few worst segments do not decide the loss."""
-    return replace(mqm, scores=-np.log1p(-mqm.scores))
 
 
 def with_other_references(mqm, segments, random):

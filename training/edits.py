@@ -48,8 +48,8 @@ ERRORS = {
     "renumber": 8,
     "rename": 3,
     "exchange": 4,
-    "delete": 4.5,
-    "duplicate": 4,
+    "delete": 8,
+    "duplicate": 5,
     "mistranslate": 4,
     "intrude": 1,
     "leave_untranslated": 1,
@@ -322,7 +322,7 @@ class Editor:
 def synthetic_rows(editor, reference, translation, source):
     """`(better, worse, reference)` rows. `translation` is a decent system output, or None."""
     random = editor.random
-    base = translation if translation and random.random() < 0.35 else reference
+    base = translation if translation and random.random() < 0.15 else reference
     if len(words_of(base)) < 4:
         return []
     good = {editor.harmless(base, size) for size in (1, random.randint(2, 4))} - {reference}

@@ -88,8 +88,9 @@ def explain_tokens(
     """Gather tokens into words. `costs` and `partner` cover the hypothesis, then the reference."""
     (first, first_words), (second, second_words) = map(_words, texts, spans)
     word_of = np.array(first_words + [len(first) + word for word in second_words], np.int64)
-    total = costs.sum()
-    word_costs = np.bincount(word_of, costs * ((100 - score) / total if total else 0))
+    if not costs.any():  # Equal tokens can still differ in their characters, such as in case.
+        costs = np.ones_like(costs)
+    word_costs = np.bincount(word_of, (100 - score) * costs / costs.sum())
     mutual = Counter(
         (int(word_of[token]), int(word_of[partner[token]]))
         for token in range(len(first_words) if second_words else 0)

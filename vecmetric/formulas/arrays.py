@@ -39,7 +39,7 @@ def segment_sums(x: Array, bounds: np.ndarray) -> Array:
     if isinstance(x, np.ndarray):
         return np.add.reduceat(x, bounds[:-1], dtype=np.float64)
     segments = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    return x.new_zeros(len(bounds) - 1).index_add(0, like(segments, x), x)
+    return x.new_zeros(len(bounds) - 1, *x.shape[1:]).index_add(0, like(segments, x), x)
 
 
 def norm(x: Array) -> Array:

@@ -46,6 +46,9 @@ class Model(ABC):
     """Whether a copy scores 100 by construction, so that judgments need not set the scale."""
     learns_floor: ClassVar[bool] = False
     """Whether training must teach it that unrelated text scores about 0."""
+    ranks_by_ratio: ClassVar[bool] = False
+    """Whether training ranks by the ratio of distances, so that a small error can lose clearly
+    without costing many points."""
     reads_overlap: ClassVar[bool] = False
 
     def reduce(self, embedded: Embedded) -> Embedded:

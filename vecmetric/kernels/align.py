@@ -134,11 +134,14 @@ def order_features(
     bounds: np.ndarray,
     partner: np.ndarray,
     near: np.ndarray,
-    overlap: np.ndarray,
+    nearness: np.ndarray,
     claims: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """What the links' shape says of each token, all from -1 to 1. `claims` is zeroed work space."""
+    """What the links' shape says of each token, from -1 to 1, and last its pair's `nearness`.
+
+    `claims` is zeroed work space.
+    """
     pairs = (len(bounds) - 1) // 2
     for token in range(len(partner)):
         claims[partner[token]] += 1
@@ -163,7 +166,7 @@ def order_features(
             out[token, 10] = after == token
             out[token, 11] = (length - facing) / (length + facing)
             out[token, 12] = _squash(min(length + facing, 70), 30.0)  # A paragraph is no worse.
-            out[token, 13] = overlap[text % pairs]
+            out[token, 13] = nearness[text % pairs]
 
 
 @kernel()

@@ -15,7 +15,7 @@ from vecmetric.inputs import choose
 from vecmetric.metric import Streams, Texts
 from vecmetric.metrics.vector import Prepared, VectorMetric
 
-ADAPTED_LAYERS = (0, 4, 7, 9)
+ADAPTED_LAYERS = (0, 3, 7, 10)
 """The layers of `accurate` that the align head reads."""
 _ADAPTER = "adapter."
 

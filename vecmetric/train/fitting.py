@@ -14,6 +14,7 @@ from vecmetric.backends import Embedded
 from vecmetric.formulas.arrays import like, take
 from vecmetric.formulas.heads import PooledHead, vectors_of
 from vecmetric.formulas.model import Encoded, Model
+from vecmetric.inputs import choose
 from vecmetric.train.autoencoder import fit_code
 from vecmetric.train.examples import Examples
 from vecmetric.train.loop import Tensors, descend, leaves
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
 
 Overlap = Callable[[list[str], list[str]], np.ndarray]
 _POINTS = 20  # Points of score in one standard deviation of the judgments, to begin with.
+_POINTS_PER_RATIO = 30  # What a ranking makes of a distance that is e times another.
 _UNRELATED_PAIRS = 4
+_FLOOR_WEIGHT = 0.2
+_PACES = {"set.": 10.0, "adapter.": 0.35, "map": 0.3, "traits": 0.3, "view": 0.1, "worth": 0.1}
 
 
 def fit(
@@ -63,8 +67,8 @@ def fit(
 
 
 def _pace(name: str) -> float:
-    """Matrices that start out useful move slowly; the sets' scales move fast."""
-    return 10.0 if name.startswith("set.") else 0.3 if name.startswith(("view", "map")) else 1.0
+    """Matrices that read the wide vectors move slowly; the sets' scales move fast."""
+    return next((pace for start, pace in _PACES.items() if name.startswith(start)), 1.0)
 
 
 def _start(
@@ -102,6 +106,9 @@ class _Objective:
         rows_per_reference = len(examples.group) / (examples.group.max() + 1)
         weights = examples.row_weights(options.weights) / rows_per_reference
         self.weights = weights.astype(np.float32)
+        self.noisy = np.ones(examples.sets, bool)
+        for number in options.certain or ():
+            self.noisy[choose("the certain set", number, range(examples.sets))] = False
 
     def __call__(self, groups: list[np.ndarray], training: bool) -> Tensor:
         examples, rows = self.examples, np.concatenate(groups)
@@ -117,23 +124,26 @@ class _Objective:
         texts, places = np.unique(pairs, return_inverse=True)
         encoded = self._encode(texts, training)
         hypotheses, references = (encoded.take(side) for side in places.reshape(-1, 2).T)
-        scores = self.model.judge(
-            self.parameters, hypotheses, references, self._overlap(pairs)
-        ).scores.float()
+        verdict = self.model.judge(self.parameters, hypotheses, references, self._overlap(pairs))
+        scores = verdict.scores.float()
 
         origin, target = examples.origin[rows], like(self.target[rows], scores)
-        slope = take(self.parameters["set.slope"], origin).exp() / _POINTS
+        slopes = take(self.parameters["set.slope"], origin) * like(self.noisy[origin], scores)
+        slope = slopes.exp() / _POINTS
         level = take(self.parameters["set.level"], origin)
         squared = (slope * (take(scores, first) - 50) + level - target) ** 2
         if isinstance(self.model, PooledHead) and self.model.head == "pair":
             x, y = vectors_of(hypotheses), vectors_of(references)
             logits = self.model.preference(self.parameters, x[first], x[second], y[first])
         else:
-            logits = (2 * slope * (take(scores, first) - take(scores, second)))[:, None]
+            merits = scores
+            if self.model.ranks_by_ratio:
+                merits = -_POINTS_PER_RATIO * (verdict.distances + 0.005).log()
+            logits = (2 * slope * (take(merits, first) - take(merits, second)))[:, None]
         losses = torch.where(
             like(examples.ranked[rows], scores), self._ranking(logits, target), squared
         )
-        floor = (scores[len(chosen) :] / _POINTS).square().sum()
+        floor = _FLOOR_WEIGHT * (scores[len(chosen) :] / _POINTS).square().sum()
         return (losses * like(self.weights[rows], scores)).sum() + floor
 
     def _ranking(self, logits: Tensor, labels: Tensor) -> Tensor:

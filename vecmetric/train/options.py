@@ -34,8 +34,11 @@ class Options:
     weights: Sequence[float] | None = _option(
         None, "each set of judgments' share of the loss (default: its share of the rows)"
     )
+    certain: Sequence[int] | None = _option(
+        None, "sets, counted from 0, whose rankings are sure and cannot be put down to noise"
+    )
     hidden: int | None = _option(
-        None, "hidden units (default: 500 for pooled heads, 32 or 64 for align)", least=1
+        None, "hidden units (default: 500 for pooled heads, 32 for align)", least=1
     )
     noise: float = _option(0.0, "Gaussian noise on the input vectors, in their own spread", least=0)
     activation: str = _option("relu", "of pooled heads", choices=("relu", "tanh", "selu"))
