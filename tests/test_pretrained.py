@@ -27,7 +27,8 @@ TEXTS = [
 
 @pytest.fixture(scope="module")
 def folder():
-    return hub.model_folder(table.MODEL, table.REVISION, ("model.safetensors", "tokenizer.json"))[0]
+    files = ("model.safetensors", "tokenizer.json", "config.json")  # The last is for transformers.
+    return hub.model_folder(table.MODEL, table.REVISION, files)[0]
 
 
 @pytest.fixture(scope="module")
