@@ -43,6 +43,19 @@ TYPOGRAPHY = [
     ("'", "’"),
     (" - ", " – "),
 ]
+SHORT_FORMS = [
+    *(
+        (f"{verb} not ", f"{verb}n't ")
+        for verb in ["is", "are", "was", "has", "have", "does", "did", "do", "would"]
+    ),
+    ("will not ", "won't "),
+    ("cannot ", "can't "),
+    *((f"{word} is ", f"{word}'s ") for word in ("It", " it", "That", " that", "There", " there")),
+    ("I am ", "I'm "),
+    (" we are ", " we're "),
+    ("We are ", "We're "),
+    (" percent", "%"),
+]
 ERRORS = {
     "negate": 4,
     "renumber": 8,
@@ -155,7 +168,7 @@ class Editor:
         words, frozen = words_of(text), set()
         for _ in range(size):
             draw = self.random.random()
-            edit = (self.commute, self.respell, self.lighten, *[None] * 4)[int(7 * draw)]
+            edit = (self.commute, self.lighten, *[self.respell] * 2, *[None] * 4)[int(8 * draw)]
             words = (edit and edit(words)) or self.paraphrase(words, frozen) or words
         return core(words)
 
@@ -205,10 +218,14 @@ class Editor:
         return None
 
     def respell(self, words):
-        """Other quotation marks or dashes, a number in words or figures, or a comma left out."""
+        """Other punctuation, a number in words or figures, or a short form for a long one."""
         text = core(words)
         options = [text.replace(old, new) for old, new in TYPOGRAPHY if old in text]
         options += [text.replace(", ", " ", 1)] * (self.language == "en" and ", " in text)
+        options += [text[:-1]] * text.endswith((".", "。"))
+        for forms in SHORT_FORMS if self.language == "en" else ():
+            for old, new in (forms, forms[::-1]):
+                options += [text.replace(old, new, 1)] * 4 * (old in text)
         for figure, word in enumerate(self.number_words, 2):
             for old, new in ((f" {figure} ", f" {word} "), (f" {word} ", f" {figure} ")):
                 options += [text.replace(old, new, 1)] * 3 * (old in text)
@@ -287,7 +304,9 @@ class Editor:
 
     def duplicate(self, words, source):
         start, stop = self._span(words, self.random.choice((3, 3, 8)))
-        copies = self.random.choice((1, 1, 1, 2, 4))
+        if self.random.random() < 0.15:  # The whole text, or its end, comes again.
+            start, stop = self.random.choice((0, start)), len(words)
+        copies = self.random.choice((1, 1, 1, 2, 4)) if stop - start <= 8 else 1
         space = "" if self.language == "zh" else " "
         repeated = words_of((space + core(words[start:stop])) * copies)
         return words[:stop] + repeated + words[stop:] if any(map(is_content, repeated)) else None

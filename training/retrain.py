@@ -26,48 +26,58 @@ class Round:
 
     shares: dict[str, float]
     """Each kind of judgment's share of the loss."""
-    ranked: int
-    """References drawn from each set of rankings."""
-    outputs: int
-    """Translations kept for each of those."""
+    options: dict
     edited: int
     """References that get synthetic edits."""
-    options: dict
+    ranked: int = 0
+    """References drawn from each set of people's rankings."""
+    outputs: int = 0
+    """Translations kept for each of those."""
+    taught: int = 0
+    """References whose translations the teacher labels, once for all rounds."""
 
 
 def accurate_round(rate, **options):
-    shares = {"da": 1, "rr": 0.6, "mqm": 0.15, "systems": 0.15, "edits": 0.4}
+    shares = {"edits": 0.4, "da": 1, "rr": 0.75, "mqm": 0.3, "systems": 0.2}
     settings = {"learning_rate": rate, "epochs": 1, "batch_size": 24, "bfloat16": True}
-    return Round(shares, 100, 5, 900, settings | options)
+    return Round(shares, settings | options, edited=900, ranked=190, outputs=6)
 
 
 def fast_round(rate, **options):
-    shares = {"da": 1, "rr": 0.6, "mqm": 0.2, "systems": 0.15, "edits": 1.2, "teacher": 4.6}
-    return Round(shares, 400, 8, 5000, {"learning_rate": rate, "epochs": 1, **options})
+    shares = {"edits": 1, "da": 0.3, "rr": 0.2, "mqm": 0.05, "systems": 0.05}
+    shares |= {"teacher's scores": 4, "teacher's rankings": 0.6}
+    settings = {"learning_rate": rate, "epochs": 1}
+    return Round(shares, settings | options, edited=5000, ranked=400, outputs=8, taught=9600)
 
 
+# The head alone learns the edits better, and is held to the scores that it gives real output.
+# People's labels would not hold it: the adapters have fitted them already.
+POLISH = Round(
+    {"edits": 1.8, "teacher's scores": 6, "teacher's rankings": 1.2},
+    {"learning_rate": 2.5e-3, "epochs": 4, "freeze_adapters": True},
+    edited=2400,
+    taught=3200,
+)
 RECIPES = {
-    "accurate": [
-        accurate_round(3e-3, restart=True, adapter_rank=16),
-        accurate_round(2e-3),
-    ],
+    "accurate": [accurate_round(3e-3, restart=True, adapter_rank=16), accurate_round(2e-3), POLISH],
     "fast": [fast_round(4e-3, restart=True), *map(fast_round, (4e-3, 3e-3, 2e-3, 1e-3))],
 }
 LEXICAL = {"accurate": 0.75, "fast": 1.2}
 """chrF's weight, raised after training: the network would learn to cancel it, for a better fit
 across sentences and a worse order among the outputs of one source."""
-EDITED_LANGUAGES = {"en": 0.64, "de": 0.12, "ru": 0.12, "zh": 0.12}
+LANGUAGES = {"en": 0.64, "de": 0.12, "ru": 0.12, "zh": 0.12}
 # Rankings of newer systems are drawn more often.
 YEARS = {"wmt12": 0.5, "wmt15": 1, "wmt16": 1, "wmt19": 2}
-TAUGHT_SEGMENTS = {"en": 6000, "de": 1200, "ru": 1200, "zh": 1200}
 TAUGHT_OUTPUTS = 4
 
 
-def mixture(data, editors, plan, random):
-    """`(judgments, share of the loss)` for one round. The synthetic edits come first."""
-    shares = plan.shares
-    counts = {language: int(part * plan.edited) for language, part in EDITED_LANGUAGES.items()}
-    sets = [(corpus.synthetic(editors, counts, random), shares["edits"])]
+def by_language(count):
+    return {language: int(part * count) for language, part in LANGUAGES.items()}
+
+
+def human_labelled(data, plan, random):
+    """`(judgments, share of the loss)` for one round."""
+    shares, sets = plan.shares, []
     for language, part in (("en", 0.85), ("ru", 0.15)):
         assessed = [s for name, s in data.of_kind("da") if corpus.language_of(name) == language]
         sets.append((corpus.joined(assessed), shares["da"] * part))
@@ -84,10 +94,10 @@ def mixture(data, editors, plan, random):
     return [*sets, (corpus.by_system_rank(systems, 3 * plan.ranked, random), shares["systems"])]
 
 
-def taught(editors, teacher):
-    """System outputs, model-labelled with the teacher's scores: as scores and as rankings."""
+def model_labelled(editors, plan, teacher):
+    """The same for system outputs with the teacher's scores: as scores, and as rankings."""
     random, rows = Random(0), []
-    for language, count in TAUGHT_SEGMENTS.items():
+    for language, count in by_language(plan.taught).items():
         segments = [segment for segment in editors[language][1] if len(segment[2]) > 1]
         for _, reference, outputs in random.sample(segments, min(count, len(segments))):
             drawn = random.sample(outputs, min(TAUGHT_OUTPUTS, len(outputs)))
@@ -95,7 +105,19 @@ def taught(editors, teacher):
     hypotheses, references = map(list, zip(*rows, strict=True))
     scores = corpus.Scores(hypotheses, references, teacher.segment_scores(hypotheses, [references]))
     print(f"labelled {len(rows)} outputs", flush=True)
-    return [(scores, 0.87), (scores.to_rankings(3.0), 0.13)]
+    return [
+        (scores, plan.shares["teacher's scores"]),
+        (scores.to_rankings(1.0), plan.shares["teacher's rankings"]),
+    ]
+
+
+def run_round(metric, data, editors, lessons, plan, seed):
+    random = Random(seed)
+    edits = corpus.synthetic(editors, by_language(plan.edited), random), plan.shares["edits"]
+    human = human_labelled(data, plan, random) if plan.ranked else []
+    sets, weights = zip(edits, *human, *lessons, strict=True)
+    settings = {"certain": [0], "validation": 0, "schedule": "linear", "seed": seed}
+    metric.fit(list(sets), weights=weights, **settings, **plan.options)
 
 
 def with_lexical_weight(metric, weight):
@@ -110,30 +132,23 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--validate", action="store_true")
     parser.add_argument("--first-round", type=int, default=0)
-    parser.add_argument("--teacher", help="a model folder (default: the shipped accurate model)")
+    parser.add_argument("--teacher", help="of fast: a model folder (default: the shipped accurate)")
     args = parser.parse_args()
 
-    rounds, data = RECIPES[args.backend], corpus.Corpus(args.data, args.validate)
+    data = corpus.Corpus(args.data, args.validate)
     editors, lessons = data.editors(), []
-    if share := rounds[0].shares.get("teacher"):
+    metric = teacher = (
+        vecmetric.load(args.folder) if args.first_round else vecmetric.VecMLPMetric(args.backend)
+    )
+    if args.backend == "fast":
         teacher = (
             vecmetric.load(args.teacher) if args.teacher else vecmetric.VecMLPMetric("accurate")
         )
-        lessons = [(judged, share * part) for judged, part in taught(editors, teacher)]
-    metric = (
-        vecmetric.load(args.folder) if args.first_round else vecmetric.VecMLPMetric(args.backend)
-    )
-    for number, plan in list(enumerate(rounds))[args.first_round :]:
-        sets, weights = zip(*mixture(data, editors, plan, Random(number)), *lessons, strict=True)
-        metric.fit(
-            list(sets),
-            weights=weights,
-            certain=[0],
-            validation=0,
-            schedule="linear",
-            seed=number,
-            **plan.options,
-        ).save(args.folder)
+    for number, plan in list(enumerate(RECIPES[args.backend]))[args.first_round :]:
+        if plan.taught and not lessons:
+            lessons = model_labelled(editors, plan, teacher)
+        run_round(metric, data, editors, lessons, plan, number)
+        metric.save(args.folder)
         print(f"saved round {number}", flush=True)
     metric = with_lexical_weight(metric, LEXICAL[args.backend])
     metric.save(args.folder)
