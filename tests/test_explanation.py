@@ -53,3 +53,11 @@ def test_pooled_metrics_say_why_they_cannot_explain():
 def test_words_keep_their_places_where_folding_merges_characters(metric):
     found = metric.explain("ﾃﾞｰﾀ ｶﾞ ㄱㅏ is… good", ["Data is good"])
     assert [word.text for word in found.hypothesis] == ["ﾃﾞｰﾀ", "ｶﾞ", "ㄱㅏ", "is", "…", "good"]
+
+
+def test_a_change_of_case_is_charged_to_its_word():
+    reference = "She gave her brother a bicycle."
+    found = VecMLPMetric().explain(reference.replace("bicycle", "BICYCLE"), [reference])
+    costs = {word.text: word.cost for word in found.hypothesis + found.reference if word.cost}
+    assert set(costs) == {"BICYCLE", "bicycle"}
+    assert sum(costs.values()) == pytest.approx(100 - found.score)

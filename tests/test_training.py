@@ -171,7 +171,11 @@ def test_an_untrained_metric_raises(model, tmp_path):
         (None, {"schedule": "cosine"}, "cosine"),
         (None, {"adapter_rank": 4}, "does not apply"),
         (None, {"weights": [1, 2]}, "2 weights for 1"),
-        (None, {"certain": [1]}, "certain set 1: choose from 0"),
+        (None, {"certain": [0]}, "list of sets of rankings"),
+        *(
+            (Rankings(["a"], ["b"], ["c"], np.ones(1, int)), {"certain": bad}, r"from \[0\]")
+            for bad in (0, [1], [False], "0")
+        ),
     ],
 )
 def test_bad_training_input_is_named(judged, options, message, scores):
@@ -196,6 +200,12 @@ def test_saving_never_overwrites_another_kind_of_model(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "bert"}))
     with pytest.raises(ValueError, match="something else"):
         VecMLPMetric().save(tmp_path)
+
+
+def test_weights_that_are_not_the_align_heads_are_refused():
+    config, arrays = VecMLPMetric().state()
+    with pytest.raises(ValueError, match="lack the align head's 'centre'"):
+        VecMLPMetric.restore(config, {k: v for k, v in arrays.items() if k != "centre"})
 
 
 def test_shipped_weights_are_small():

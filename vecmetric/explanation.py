@@ -89,7 +89,9 @@ def explain_tokens(
     (first, first_words), (second, second_words) = map(_words, texts, spans)
     word_of = np.array(first_words + [len(first) + word for word in second_words], np.int64)
     if not costs.any():  # Equal tokens can still differ in their characters, such as in case.
-        costs = np.ones_like(costs)
+        pieces = np.array([t[a:b].strip() for t, s in zip(texts, spans, strict=True) for a, b in s])
+        differs = pieces != pieces[partner]
+        costs = np.where(differs.any(), differs, 1.0)
     word_costs = np.bincount(word_of, (100 - score) * costs / costs.sum())
     mutual = Counter(
         (int(word_of[token]), int(word_of[partner[token]]))

@@ -84,7 +84,10 @@ class VecMLPMetric(VectorMetric):
 
         shape = ("adapter_rank",) if self._adapts else () if self.head == "align" else POOLED_SHAPE
         settings = read_options(options, ("hidden", *shape), trained=self._arrays is not None)
+        if settings.certain is not None and self.head == "pair":
+            raise ValueError("certain does not apply to the pair head: leave it out")
         examples = Examples(judgments, self)
+        examples.noisy_sets(settings.certain)  # Fails before the texts are embedded.
         start, model = None if settings.restart else self._arrays, self._model
         if start is None and isinstance(model, PooledHead):
             model = replace(model, activation=settings.activation)
@@ -109,6 +112,8 @@ class VecMLPMetric(VectorMetric):
         return self.head == "align" and hasattr(self.backend, "adapted")
 
     def _adopt(self, arrays: store.Arrays) -> None:
+        if self.head == "align" and (missing := set(AlignHead.fixed) - set(arrays)):
+            raise ValueError(f"these weights lack the align head's {min(missing)!r}: train anew")
         super()._adopt(arrays)
         if self._shipped and arrays is not _read_shipped(self._shipped)[1]:
             same = self._digest == store.digest(_read_shipped(self._shipped)[1])

@@ -98,6 +98,16 @@ class Examples:
             target[rows] = (target[rows] - target[rows].mean()) / target[rows].std()
         return target
 
+    def noisy_sets(self, certain: Any) -> np.ndarray:
+        """For each set: whether it is not among `certain`, which must number sets of rankings."""
+        rankings = np.unique(self.origin[self.ranked]).tolist()
+        numbers = np.asarray([] if certain is None else certain)
+        if numbers.ndim != 1 or numbers.dtype == bool or not set(numbers.tolist()) <= set(rankings):
+            raise ValueError(
+                f"certain should be a list of sets of rankings, from {rankings}, not {certain!r}"
+            )
+        return ~np.isin(np.arange(self.sets), numbers)
+
     def row_weights(self, shares: Any) -> np.ndarray:
         """Weights with mean 1, which give each set its share of the loss."""
         if shares is None:

@@ -14,7 +14,6 @@ from vecmetric.backends import Embedded
 from vecmetric.formulas.arrays import like, take
 from vecmetric.formulas.heads import PooledHead, vectors_of
 from vecmetric.formulas.model import Encoded, Model
-from vecmetric.inputs import choose
 from vecmetric.train.autoencoder import fit_code
 from vecmetric.train.examples import Examples
 from vecmetric.train.loop import Tensors, descend, leaves
@@ -106,9 +105,7 @@ class _Objective:
         rows_per_reference = len(examples.group) / (examples.group.max() + 1)
         weights = examples.row_weights(options.weights) / rows_per_reference
         self.weights = weights.astype(np.float32)
-        self.noisy = np.ones(examples.sets, bool)
-        for number in options.certain or ():
-            self.noisy[choose("the certain set", number, range(examples.sets))] = False
+        self.noisy = examples.noisy_sets(options.certain)
 
     def __call__(self, groups: list[np.ndarray], training: bool) -> Tensor:
         examples, rows = self.examples, np.concatenate(groups)
