@@ -223,12 +223,11 @@ class Editor:
         options = [text.replace(old, new) for old, new in TYPOGRAPHY if old in text]
         options += [text.replace(", ", " ", 1)] * (self.language == "en" and ", " in text)
         options += [text[:-1]] * text.endswith((".", "。"))
-        for forms in SHORT_FORMS if self.language == "en" else ():
-            for old, new in (forms, forms[::-1]):
-                options += [text.replace(old, new, 1)] * 4 * (old in text)
-        for figure, word in enumerate(self.number_words, 2):
-            for old, new in ((f" {figure} ", f" {word} "), (f" {word} ", f" {figure} ")):
-                options += [text.replace(old, new, 1)] * 3 * (old in text)
+        swaps = [(a, b, 4) for a, b in SHORT_FORMS if self.language == "en"]
+        swaps += [(f" {n} ", f" {word} ", 3) for n, word in enumerate(self.number_words, 2)]
+        for a, b, weight in swaps:
+            for old, new in ((a, b), (b, a)):
+                options += [text.replace(old, new, 1)] * weight * (old in text)
         return words_of(self.random.choice(options)) if options else None
 
     # Errors. Each takes words and the source, and gives words, or None where it does not apply.

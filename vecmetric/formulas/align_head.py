@@ -57,7 +57,7 @@ class AlignHead(Model):
         scale = (variances + 0.01 * variances.mean(axis=1, keepdims=True) + 1e-24).ravel() ** -0.5
         rows *= scale
         parameters = {"scale": scale, "centre": rows.mean(axis=0)}
-        for view, samples in enumerate(np.split(rows - rows.mean(axis=0), self.views, axis=1)):
+        for view, samples in enumerate(np.split(rows - parameters["centre"], self.views, axis=1)):
             axes = np.linalg.eigh(samples.T @ samples)[1][:, -_VIEW_WIDTH:]
             parameters |= {f"view{view}.weight": axes, f"view{view}.bias": np.zeros(axes.shape[1])}
         hidden = options.hidden or 32

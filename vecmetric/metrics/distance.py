@@ -56,7 +56,8 @@ class VecDistanceMetric(VectorMetric):
         from vecmetric.train import Examples
         from vecmetric.train.options import read_options
 
-        settings, examples = read_options(options, (), trained=False), Examples(judgments, self)
+        settings = read_options(options, (), trained=False)
+        examples = Examples(judgments, self, settings.certain)
         reduced = examples.embed(self._model, self.backend, settings.progress)
         if self.mapped:
             from vecmetric.train.fitting import fit

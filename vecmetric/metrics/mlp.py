@@ -86,8 +86,7 @@ class VecMLPMetric(VectorMetric):
         settings = read_options(options, ("hidden", *shape), trained=self._arrays is not None)
         if settings.certain is not None and self.head == "pair":
             raise ValueError("certain does not apply to the pair head: leave it out")
-        examples = Examples(judgments, self)
-        examples.noisy_sets(settings.certain)  # Fails before the texts are embedded.
+        examples = Examples(judgments, self, settings.certain)
         start, model = None if settings.restart else self._arrays, self._model
         if start is None and isinstance(model, PooledHead):
             model = replace(model, activation=settings.activation)

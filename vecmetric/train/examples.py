@@ -22,9 +22,10 @@ class Examples:
     Row k, of set `origin[k]`, judges the pair `first[k]`. Where `ranked[k]`, `target[k]` is its
     label against the pair `second[k]`; otherwise it is a score, and `second[k] == first[k]`.
     Pair p is the text `pairs[p, 0]` against the reference `pairs[p, 1]`.
+    `noisy[s]` is false for the sets that `certain` numbers.
     """
 
-    def __init__(self, judgments: Any, metric: Metric) -> None:
+    def __init__(self, judgments: Any, metric: Metric, certain: Any = None) -> None:
         sets = judgment_sets(judgments)
         texts: dict[tuple[str, str], int] = {}
         pairs: dict[tuple[int, int], int] = {}
@@ -58,6 +59,7 @@ class Examples:
         self.target = table[:, 4]
         self.sets = len(sets)
         self.ranked = np.array([not isinstance(judged, Scores) for judged in sets])[self.origin]
+        self.noisy = self._noisy_sets(certain)
         self.pairs = np.array(list(pairs))
         self.texts = [text for text, _ in texts]
         self.sources = [source for _, source in texts] if metric.needs_source else None
@@ -98,7 +100,7 @@ class Examples:
             target[rows] = (target[rows] - target[rows].mean()) / target[rows].std()
         return target
 
-    def noisy_sets(self, certain: Any) -> np.ndarray:
+    def _noisy_sets(self, certain: Any) -> np.ndarray:
         """For each set: whether it is not among `certain`, which must number sets of rankings."""
         rankings = np.unique(self.origin[self.ranked]).tolist()
         numbers = np.asarray([] if certain is None else certain)

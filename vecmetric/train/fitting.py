@@ -105,7 +105,6 @@ class _Objective:
         rows_per_reference = len(examples.group) / (examples.group.max() + 1)
         weights = examples.row_weights(options.weights) / rows_per_reference
         self.weights = weights.astype(np.float32)
-        self.noisy = examples.noisy_sets(options.certain)
 
     def __call__(self, groups: list[np.ndarray], training: bool) -> Tensor:
         examples, rows = self.examples, np.concatenate(groups)
@@ -125,7 +124,7 @@ class _Objective:
         scores = verdict.scores.float()
 
         origin, target = examples.origin[rows], like(self.target[rows], scores)
-        slopes = take(self.parameters["set.slope"], origin) * like(self.noisy[origin], scores)
+        slopes = take(self.parameters["set.slope"], origin) * like(examples.noisy[origin], scores)
         slope = slopes.exp() / _POINTS
         level = take(self.parameters["set.level"], origin)
         squared = (slope * (take(scores, first) - 50) + level - target) ** 2
