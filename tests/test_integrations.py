@@ -89,6 +89,79 @@ def test_batched_mode_gives_the_unbatched_scores(tokenizer, sample, tmp_path):
     assert results[0] == results[1] == results[2] and min(results[0]) > 0
 
 
+def test_batches_that_are_not_concatenated(tokenizer, sample, tmp_path):
+    trainer = seq2seq_trainer(tokenizer, sample, ComputeMetrics("chrf", tokenizer), tmp_path)
+    trainer.args.max_steps = 10
+    trainer.train()
+    whole = trainer.evaluate()["eval_chrf"]
+    trainer.args.eval_do_concat_batches = False
+    assert trainer.evaluate()["eval_chrf"] == whole > 0
+
+
+@pytest.mark.parametrize("evidence", ["inputs", "masked labels", "both"])
+def test_prompts_are_cut_from_a_decoders_output(tokenizer, sample, evidence):
+    prompts = padded(tokenizer, sample.sources, padding_side="left").clip(0)
+    answers = padded(tokenizer, sample.references)
+    outputs, masked = np.hstack([prompts, answers]), np.hstack([prompts * 0 - 100, answers])
+    labels, given = {
+        "inputs": (answers, prompts),
+        "masked labels": (masked, None),
+        "both": (masked, outputs),
+    }[evidence]
+    scores = ComputeMetrics("bleu", tokenizer)(transformers.EvalPrediction(outputs, labels, given))
+    assert scores == pytest.approx({"bleu": 100, "length_ratio": 1})
+
+
+def test_left_padding_of_labels_is_no_prompt(tokenizer, sample):
+    labels = padded(tokenizer, sample.references, padding_side="left")
+    prediction = transformers.EvalPrediction(padded(tokenizer, sample.references), labels)
+    assert ComputeMetrics("bleu", tokenizer)(prediction)["bleu"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"batch_eval_metrics": True}, {"eval_do_concat_batches": False}]
+)
+def test_a_decoder_only_model_under_the_trainer(tokenizer, sample, tmp_path, options):
+    torch.manual_seed(0)
+    sizes = {"n_embd": 16, "n_layer": 1, "n_head": 2, "bos_token_id": 1, "eos_token_id": 1}
+    config = transformers.GPT2Config(
+        vocab_size=len(tokenizer), pad_token_id=0, tie_word_embeddings=False, **sizes
+    )
+    model = transformers.GPT2LMHeadModel(config).eval()
+    prompts = tokenizer(sample.sources, padding=True, padding_side="left", return_tensors="pt")
+    width = prompts["input_ids"].shape[1]
+    outputs = model.generate(**prompts, max_length=width + 6)
+    labels = torch.nn.functional.pad(outputs[:, width:], (0, width - 6), value=-100)
+    arguments = transformers.Seq2SeqTrainingArguments(
+        tmp_path,
+        predict_with_generate=True,
+        generation_max_length=width + 6,
+        per_device_eval_batch_size=5,
+        use_cpu=True,
+        **options,
+    )
+    compute_metrics = ComputeMetrics("bleu", tokenizer)
+    trainer = transformers.Seq2SeqTrainer(
+        model, arguments, compute_metrics=compute_metrics, callbacks=[compute_metrics]
+    )
+    rows = Dataset.from_dict({**prompts, "labels": labels})
+    assert trainer.evaluate(rows)["eval_bleu"] == pytest.approx(100)
+
+    with pytest.raises(ValueError, match="prompt alone"):
+        trainer.evaluate(Dataset.from_dict({**prompts, "labels": prompts["input_ids"]}))
+
+
+def test_torchmetrics_chooses_one_tokenizer_for_all_batches():
+    references = ["iPhone 15, Pro.", "今天的天气非常好。", "我们去公园散步吧。"]
+    hypotheses = ["iPhone 15 Pro.", "今天的天气很好。", "我们去公园走走吧。"]
+    metric = TranslationScore("bleu")
+    for i in (0, 1, 2, 1):
+        metric.update([hypotheses[i]], [references[i]], ids=[i])
+    expected = vecmetric.corpus_bleu(hypotheses, [references], tokenize="zh").score
+    assert metric.compute().item() == pytest.approx(expected)
+    assert "tok:zh" in str(metric.metric.get_signature())
+
+
 def test_logits_in_place_of_generated_ids_are_named(tokenizer, sample, tmp_path):
     compute_metrics = ComputeMetrics("bleu", tokenizer)
     options = {"predict_with_generate": False}

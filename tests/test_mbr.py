@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 from commands import output, refusal, write_lines
 
-from vecmetric import CHRF, TER, mbr
+from vecmetric import BLEU, CHRF, TER, mbr
 from vecmetric.metrics import KEYS, make_metric
 
 
@@ -39,6 +39,17 @@ def test_choice_has_the_best_mean_sentence_score(candidates, key):
 def test_repeats_count_blanks_lose_and_the_earliest_wins_a_tie(kind):
     groups = [["", "a dog ran", "the cat sat", "the cat sat"], ["only"], ("a b", "c d")]
     assert [choice.candidate for choice in mbr.select(kind(), groups)] == [2, 0, 0]
+
+
+def test_a_blank_never_wins_over_text():
+    groups = [["the cat sat down", "", "one dog ran"], [" ", "", "", "a"], ["", " "]]
+    for kind in (TER, CHRF):
+        chosen = [choice.text for choice in mbr.select(kind(), groups)]
+        assert chosen[0].strip() and chosen[1:] == ["a", ""]
+
+
+def test_bleu_tells_short_candidates_apart():
+    assert next(mbr.select(BLEU(), [["Hallo", "Guten Tag", "Guten Tag"]])).text == "Guten Tag"
 
 
 def test_many_candidates_go_in_parts(sample, monkeypatch):

@@ -3,9 +3,11 @@
 Each name is imported on first use, so `import vecmetric` loads no heavy library.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from vecmetric.drop_in import Finder, sacrebleu_names
 from vecmetric.version import __version__
 
 if TYPE_CHECKING:
@@ -38,24 +40,17 @@ _EXPORTS = {
     "extract_char_ngrams",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-# Modules that a program reaches as attributes after a plain `import sacrebleu`.
-_MODULES = {
-    "metrics": "vecmetric",
-    "compat": "vecmetric",
-    "significance": "vecmetric",
-    "dataset": "sacrebleu",
-    "tokenizers": "sacrebleu",
-    "utils": "sacrebleu",
-}
 
 __all__ = ["__version__", *_HOMES]
 
+sys.meta_path.insert(0, Finder())
+# The build reads version.py, so that file imports nothing itself.
+vars(sys.modules["vecmetric.version"])["__getattr__"] = sacrebleu_names("vecmetric.version")
+
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"{_MODULES[name]}.{name}")
     if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return sacrebleu_names(__name__)(name)
     return globals().setdefault(name, getattr(import_module(_HOMES[name]), name))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sacrebleu.metrics import BLEUScore, CHRFScore, TERScore
 
+from vecmetric.drop_in import sacrebleu_names
 from vecmetric.metric import Streams, Texts
 from vecmetric.metrics import metric_class
 
@@ -114,3 +115,6 @@ def sentence_ter(
     """TER of one hypothesis against a flat list of references."""
     options = normalized, no_punct, asian_support, case_sensitive
     return _metric("ter", *options).sentence_score(hypothesis, references)
+
+
+__getattr__ = sacrebleu_names(__name__)

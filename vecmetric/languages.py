@@ -54,6 +54,8 @@ _SCRIPTS = {
     "jv": "\ua980-\ua9df",
 }
 _UNSPACED = "".join(_SCRIPTS.values())
+_ANY_UNSPACED = f"[{_UNSPACED}]"
+_OTHER_UNSPACED = f"[{''.join(s for name, s in _SCRIPTS.items() if name not in ('zh', 'ja'))}]"
 # Balinese and Javanese are left out, since they are mostly written in Latin letters.
 _TOKENIZERS = dict.fromkeys(["zh", "yue", "wuu", "lzh"], "zh") | dict.fromkeys(
     ["ja", "th", "lo", "bo", "dz", "my", "shn", "km", "ii", "nod", "khb"], "char"
@@ -171,16 +173,18 @@ def warn_if_unsplit(metric: Any, references: Sequence[str | None]) -> None:
     tokenizer = getattr(metric, "tokenizer_signature", None)
     if tokenizer not in ("13a", "intl", "zh", "tercom"):
         return
-    if not (language := script_language(references)):
-        return
     splits_chinese = tokenizer == "zh" or (
         tokenizer == "tercom" and metric.normalized and metric.asian_support
     )
-    if splits_chinese and language in ("zh", "ja"):
+    text = " ".join(_sample(references))
+    if text.isascii() or not re.search(_OTHER_UNSPACED if splits_chinese else _ANY_UNSPACED, text):
+        return
+    language = script_language(references)
+    if not language or (splits_chinese and language in ("zh", "ja")):
         return
     # Words average under three characters in Chinese and Japanese, and under eight in the others.
     # So shorter runs than that mean that the user has split the text into words.
-    runs = re.findall(f"[{_UNSPACED}]+", " ".join(_sample(references)))
+    runs = re.findall(f"{_ANY_UNSPACED}+", text)
     if sum(map(len, runs)) < (3 if language in ("zh", "ja") else 8) * len(runs):
         return
     if tokenizer != "tercom":
@@ -190,7 +194,7 @@ def warn_if_unsplit(metric: Any, references: Sequence[str | None]) -> None:
         name = "TER"
         setting = "normalized=True with asian_support=True (--ter-normalized --ter-asian-support)"
     else:
-        name, setting = "TER", "vecmetric.TER(tokenize='char'), or chrF"
+        name, setting = "TER", "tokenize='char' in Python, or else chrF"
     warnings.warn(
         f"the references are in a script without spaces between words ({language}), so with these "
         f"settings {name} takes whole clauses for words and its score means little: use {setting}",
@@ -206,7 +210,7 @@ def _sample(texts: Sequence[str | None]) -> list[str]:
 
 def _segment_language(text: str) -> str:
     """A text is unspaced if it has at least as many such characters as it has other words."""
-    if text.isascii() or not re.search(f"[{_UNSPACED}]", text):
+    if text.isascii() or not re.search(_ANY_UNSPACED, text):
         return ""
     counts = {language: len(re.findall(f"[{s}]", text)) for language, s in _SCRIPTS.items()}
     if sum(counts.values()) < len(re.findall(rf"[^\W\d_{_UNSPACED}]+", text)):

@@ -10,7 +10,9 @@ import numpy as np
 from vecmetric import inputs
 from vecmetric.blocks import aligned, batches, block_size, text_size
 from vecmetric.cluster import ordered_map
+from vecmetric.languages import script_language
 from vecmetric.metric import Metric
+from vecmetric.metrics.defaults import follows_script, for_language, for_segments
 
 # The most pairwise scores held at once.
 _CELLS = 1 << 22
@@ -31,8 +33,14 @@ class Choice(NamedTuple):
 def expected_scores(
     metric: Metric, candidates: Sequence[str], *, source: str | None = None
 ) -> np.ndarray:
-    """`(n,)`: each candidate's mean score with each of the n, itself too, as the reference."""
+    """`(n,)`: each candidate's mean score with each of the n, itself too, as the reference.
+
+    BLEU gets effective order. BLEU, sentBLEU and TER get a tokenizer for the candidates' script.
+    """
     texts = _check_candidates(metric, candidates, "candidates")
+    if follows_script(metric):
+        metric = for_language(metric, script_language(texts))
+    metric = for_segments(metric)
     step = max(1, _CELLS // len(texts))
     return np.concatenate(
         [
@@ -51,8 +59,8 @@ def select(
 ) -> Generator[Choice, None, None]:
     """The best candidate of each source, lazily and in order. The earliest wins a tie.
 
-    `candidates` is `[source][candidate]`, and is read once. `client` is a `distributed.Client`
-    whose workers do the work.
+    A blank is chosen only where all are blank. `candidates` is `[source][candidate]`, and is read
+    once. `client` is a `distributed.Client` whose workers do the work.
     """
     checked = (
         _check_candidates(metric, texts, f"candidates[{index}]")
@@ -87,6 +95,7 @@ def _choose_each(metric: Metric, groups: list[_Group]) -> list[Choice]:
     for texts, source in groups:
         scores = expected_scores(metric, texts, source=source)
         gains = scores if metric.higher_is_better else -scores
+        gains = np.where(list(map(inputs.is_blank, texts)), -np.inf, gains)
         best = int(np.argmax(gains >= gains.max() - _TIE))
         choices.append(Choice(texts[best], best, float(scores[best])))
     return choices

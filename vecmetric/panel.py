@@ -1,6 +1,7 @@
 """Several metrics that score together: the core of `Validator` and of the framework adapters."""
 
 import copy
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,22 +11,39 @@ import numpy as np
 from vecmetric import inputs, ranks
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.metrics import make_metric
+from vecmetric.metrics.defaults import for_language, streams_language
 from vecmetric.metrics.words import split_words
-from vecmetric.significance import distinct_names
+from vecmetric.names import distinct_names
 
 Metrics = Metric | str | Sequence[Metric | str]
 Rows = dict[str, np.ndarray]
 
 LENGTH_RATIO = "length_ratio"
-_SHORT = 0.8
+# Length ratios outside this range seldom come from a model that is decoded as intended.
+_SHORT, _LONG = 0.8, 1.5
+# The marks that subword tools leave, and where each stands. Ġ is also a letter of Maltese.
+_SUBWORD_MARKS = {
+    "@@": r"[^\s@]@@(\s|$)",
+    "▁": r"▁\w",
+    "￭": "￭",
+    "</w>": "</w>",
+    "##": r"\w ##\w",
+    "Ġ": r"Ġ\w+ ?Ġ",
+}
+# A mark in fewer segments than this share is probably a part of the text.
+_MARKED_SHARE = 0.01
 # Signature fields that describe a call or a release, not a configuration.
 _INCIDENTAL = {"nrefs", "bs", "seed", "version", "vecmetric"}
 
 
 class Panel:
-    """Metrics by distinct names. References are prepared again only when they change."""
+    """Metrics by distinct names. References are prepared again only when they change.
 
-    def __init__(self, metrics: Metrics) -> None:
+    Tokenizers follow the script of each set of references. To score parts of one set alike, pass
+    the whole set's `streams_language` as `language`.
+    """
+
+    def __init__(self, metrics: Metrics, language: str | None = None) -> None:
         if isinstance(metrics, str) or hasattr(metrics, "corpus_score"):
             metrics = [metrics]  # type: ignore[list-item]
         listed = inputs.as_list(metrics, "metrics", "a list of metrics or their names")
@@ -35,7 +53,13 @@ class Panel:
         # Experiment trackers refuse "#" in a name.
         names = [name.replace("#", "_") for name in distinct_names(m.key for m in own)]
         self.metrics = dict(zip(names, own, strict=True))
+        self._given, self._language = self.metrics, language
         self._cached: Any = None
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        """Each metric's signature, for the latest references."""
+        return {name: str(metric.get_signature()) for name, metric in self.metrics.items()}
 
     def __call__(
         self, hypotheses: Texts, references: Streams, sources: Texts | None = None
@@ -52,6 +76,8 @@ class Panel:
         given = [list(stream) for stream in references], sources and list(sources)
         if given != self._cached:
             self._cached = None
+            language = streams_language(given[0]) if self._language is None else self._language
+            self.metrics = {name: for_language(m, language) for name, m in self._given.items()}
             for metric in self.metrics.values():
                 metric.cache(references, sources)
             self._reference_lengths = np.array([_lengths(stream) for stream in given[0]])
@@ -67,10 +93,11 @@ class Panel:
             finally:
                 for metric in self.metrics.values():
                     release(metric)
+        warn_if_subwords(texts)
         return rows | {LENGTH_RATIO: _length_rows(_lengths(texts), self._reference_lengths)}
 
     def scores(self, rows: Mapping[str, np.ndarray]) -> dict[str, float]:
-        """The scores of `rows`. Warns if the hypotheses are much shorter than the references."""
+        """The scores of `rows`. Warns if the hypotheses are far too short or too long."""
         scores = {name: corpus_score(metric, rows[name]) for name, metric in self.metrics.items()}
         written, expected = rows[LENGTH_RATIO].sum(axis=0).tolist()
         ratio = written / max(expected, 1)
@@ -81,7 +108,29 @@ class Panel:
                 "generation_max_length or max_new_tokens)",
                 stacklevel=4,
             )
+        elif written > _LONG * expected:
+            warnings.warn(
+                f"the length ratio is {ratio:.2f}: the hypotheses are much longer than the "
+                "references. Check whether they hold the prompt, padding or subwords, and whether "
+                "generation repeats itself or runs past the end-of-sentence token",
+                stacklevel=4,
+            )
         return scores | {LENGTH_RATIO: ratio}
+
+
+def warn_if_subwords(hypotheses: list[str]) -> None:
+    """Warn if the hypotheses were not joined into words after decoding."""
+    whole = "".join(hypotheses)
+    for mark, pattern in _SUBWORD_MARKS.items():
+        if mark not in whole:
+            continue
+        if sum(bool(re.search(pattern, t)) for t in hypotheses) >= _MARKED_SHARE * len(hypotheses):
+            warnings.warn(
+                f"the hypotheses hold the subword mark {mark!r}, and their pieces are scored as "
+                "words: join the subwords (detokenize) before validation",
+                stacklevel=4,
+            )
+            return
 
 
 def private_metric(metric: Metric | str) -> Metric:

@@ -14,6 +14,7 @@ from sacrebleu.metrics import base
 from sacrebleu.significance import Result
 
 from vecmetric import inputs, resampling
+from vecmetric.drop_in import sacrebleu_names
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.names import distinct_names
 from vecmetric.resampling import mean_and_interval as estimate_ci
@@ -250,3 +251,6 @@ def _score_rows(metric: Any, totals: np.ndarray) -> np.ndarray:
         return metric.score_rows(totals)
     scores = [_total_score(metric, total).score for total in totals.reshape(-1, totals.shape[-1])]
     return np.reshape(scores, totals.shape[:-1])
+
+
+__getattr__ = sacrebleu_names(__name__)

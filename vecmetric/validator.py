@@ -11,6 +11,7 @@ import numpy as np
 from vecmetric import inputs, ranks
 from vecmetric.mean_metric import short_hash
 from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.metrics.defaults import streams_language
 from vecmetric.panel import Metrics, Panel, Rows, configuration, corpus_score
 from vecmetric.significance import paired_rows_test
 
@@ -30,6 +31,7 @@ class Validator:
     `metrics` are metrics or their command-line names, and `references` are `[stream][segment]`.
     Scores are keyed by command-line name (`vec`, then `vec_2`, where two share one), plus
     `length_ratio`: hypothesis words over reference words. The metrics given are not changed.
+    BLEU, sentBLEU and TER get a tokenizer for the references' script, unless they were given one.
     """
 
     def __init__(self, metrics: Metrics, references: Streams, sources: Texts | None = None) -> None:
@@ -40,12 +42,17 @@ class Validator:
         if sources is not None:
             self._sources = inputs.check_texts(sources, "sources", Metric.max_characters).copy()
             self._check_count(self._sources, "sources")
-        self._panel = Panel(metrics)
+        self._panel = Panel(metrics, streams_language(self._references))
         self._panel.cache(self._references, self._sources)
         self._latest: Rows = {}
         self._earlier_best: Rows = {}
         self._pending: dict[int, str] = {}
         self._result: dict[str, float] | None = None
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        """Each metric's signature, with the tokenizer that was chosen for the references."""
+        return self._panel.signatures
 
     def __call__(self, hypotheses: Texts) -> dict[str, float]:
         """Validate the whole set in this process, with no word to other ranks."""

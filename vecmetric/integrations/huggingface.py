@@ -1,6 +1,6 @@
 """`compute_metrics` for Hugging Face's `Seq2SeqTrainer`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch.utils.data import IterableDataset
@@ -8,6 +8,8 @@ from transformers import TrainerCallback
 
 from vecmetric import inputs, ranks
 from vecmetric.integrations.common import as_streams
+from vecmetric.integrations.prompts import Rows, without_prompts
+from vecmetric.integrations.reasoning import without_reasoning
 from vecmetric.metric import Metric, Texts
 from vecmetric.panel import Metrics, Panel
 
@@ -17,6 +19,7 @@ class ComputeMetrics(TrainerCallback):
 
     Pass it as `compute_metrics` and among `callbacks`. As a callback it learns the size of the
     evaluation set, without which it cannot drop what several processes add to fill their batches.
+    It also has the trainer pass a decoder-only model's prompts, to cut them from the outputs.
 
     The references are the decoded labels, unless `references` gives each segment of the evaluation
     set a string or a list of strings, the first being the text of its label. That spares them the
@@ -41,6 +44,12 @@ class ComputeMetrics(TrainerCallback):
         self._hypotheses: list[str] = []
         self._labels: list[str] = []
         self._size: int | None = None
+        self._is_encoder_decoder = False
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        """Each metric's signature in the latest evaluation, with the tokenizer chosen for it."""
+        return self._panel.signatures
 
     @property
     def best_checkpoint(self) -> dict[str, Any]:
@@ -52,13 +61,22 @@ class ComputeMetrics(TrainerCallback):
             "greater_is_better": metric.higher_is_better,
         }
 
+    def on_init_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        config = getattr(kwargs.get("model"), "config", None)
+        self._is_encoder_decoder = getattr(config, "is_encoder_decoder", False)
+        if config and not self._is_encoder_decoder and "inputs" not in args.include_for_metrics:
+            args.include_for_metrics = [*args.include_for_metrics, "inputs"]
+
+    # For a callback that was added after the trainer was built.
+    on_train_begin = on_init_end
+
     def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         dataset = kwargs["eval_dataloader"].dataset
         self._size = None if isinstance(dataset, IterableDataset) else len(dataset)
 
     def __call__(self, prediction: Any, compute_result: bool = True) -> dict[str, float]:
         # The trainer has gathered all ranks' batches already.
-        batch = self._decode(prediction.predictions), self._decode(prediction.label_ids)
+        batch = self._texts(prediction)
         self._hypotheses += batch[0]
         self._labels += batch[1]
         if not compute_result:
@@ -88,16 +106,23 @@ class ComputeMetrics(TrainerCallback):
             )
         return size
 
-    def _decode(self, ids: Any) -> list[str]:
-        if isinstance(ids, tuple):
-            ids = ids[0]
-        if getattr(ids, "ndim", 2) != 2:
-            raise ValueError(
-                f"expected token ids of shape (segments, length), not {tuple(ids.shape)}: "
-                "use Seq2SeqTrainer with predict_with_generate=True"
-            )
+    def _texts(self, prediction: Any) -> tuple[list[str], list[str]]:
+        """The hypotheses and the labels."""
+        outputs, labels = _rows(prediction.predictions), _rows(prediction.label_ids)
+        answers = outputs
+        if not self._is_encoder_decoder:
+            prompts = _input_rows(getattr(prediction, "inputs", None), len(outputs))
+            answers = without_prompts(outputs, labels, prompts, self._tokenizer.pad_token_id)
+        if answers is outputs:
+            return self._decode(outputs), self._decode(labels)
+        return (
+            [without_reasoning(text) for text in self._decode(answers)],
+            [without_reasoning(text) for text in self._decode(labels)],
+        )
+
+    def _decode(self, ids: Rows) -> list[str]:
         # The trainer pads with -100, which is no token.
-        rows = [[i for i in row if i >= 0] for row in inputs.as_list(ids, "ids", "token ids")]
+        rows = [[i for i in row if i >= 0] for row in ids]
         texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True) if rows else []
         return [text.strip() for text in texts]
 
@@ -125,6 +150,35 @@ class ComputeMetrics(TrainerCallback):
             f"the {len(labels)} labels being evaluated are not the {count} references given: pass "
             "this set's references per segment, or leave references= out to use the labels"
         )
+
+
+def _rows(ids: Any) -> Rows:
+    """The ids of each segment, from one array or a list of batches (`eval_do_concat_batches`)."""
+    if isinstance(ids, tuple):
+        return _rows(ids[0])
+    if _is_batches(ids):
+        return [row for batch in ids for row in _rows(batch)]
+    if getattr(ids, "ndim", 2) != 2:
+        raise ValueError(
+            f"expected token ids of shape (segments, length), not {tuple(ids.shape)}: "
+            "use Seq2SeqTrainer with predict_with_generate=True"
+        )
+    return [inputs.as_list(row, "ids", "token ids") for row in inputs.as_list(ids, "ids", "ids")]
+
+
+def _is_batches(ids: Any) -> bool:
+    first = ids[0] if isinstance(ids, list) and ids else None
+    return getattr(first[0] if isinstance(first, tuple) else first, "ndim", 0) >= 2
+
+
+def _input_rows(given: Any, count: int) -> Rows | None:
+    """The model's input ids, if the trainer passed any. A speech model's inputs are no ids."""
+    if isinstance(given, Mapping):
+        # With `batch_eval_metrics` this is the rank's own batch, while the outputs are gathered.
+        own = _input_rows(given.get("input_ids"), count)
+        return own and [row for rows in ranks.gather(own) for row in rows][:count]
+    first = given[0] if _is_batches(given) else given
+    return None if given is None or getattr(first, "ndim", 2) != 2 else _rows(given)
 
 
 def _letters(text: str) -> str:

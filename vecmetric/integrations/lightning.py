@@ -1,6 +1,8 @@
 """Any metric as a torchmetrics metric, for Lightning."""
 
+import json
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from vecmetric import inputs
 from vecmetric.integrations.common import as_streams, extra
 from vecmetric.mean_metric import short_hash
 from vecmetric.metric import Metric, Texts
-from vecmetric.panel import configuration, corpus_score, private_metric, release
+from vecmetric.metrics.defaults import follows_script, for_language, streams_language
+from vecmetric.panel import configuration, corpus_score, private_metric, release, warn_if_subwords
 from vecmetric.validator import check_ids
 
 with extra("lightning", "torchmetrics"):
@@ -24,6 +27,9 @@ class TranslationScore(torchmetrics.Metric):
 
     `metric` is a metric or its command-line name. Its model is no child module, so it stays out of
     checkpoints, `train()` and `to()`. Other keywords go to `torchmetrics.Metric`.
+
+    BLEU, sentBLEU and TER get a tokenizer for the script of all the references, unless they were
+    given one. Those are known only in `compute`, so until then the state is the texts, not rows.
     """
 
     is_differentiable = False
@@ -32,11 +38,12 @@ class TranslationScore(torchmetrics.Metric):
 
     def __init__(self, metric: Metric | str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.metric = private_metric(metric)
+        self.metric = self._given = private_metric(metric)
+        self._keeps_texts = follows_script(self.metric)
         # A MetricCollection fuses for good any metrics whose states of the same name agree on the
         # first batch, as all do on an untrained model's blank output.
-        self._rows = f"rows_{short_hash(configuration(self.metric))}"
-        self.add_state(self._rows, [], "cat")
+        self._data = f"data_{short_hash(configuration(self.metric))}"
+        self.add_state(self._data, [], "cat")
         self.add_state("ids", [], "cat")
         self.reset()
 
@@ -59,32 +66,52 @@ class TranslationScore(torchmetrics.Metric):
         references = as_streams(target, len(texts))
         if not texts:
             return
-        rows = self.metric.statistics(texts, references, sources=sources)
-        if ids is None:
-            self._append(rows.sum(axis=0), [_NO_ID])
+        positions = [_NO_ID] * len(texts) if ids is None else check_ids(ids, len(texts))
+        if self._keeps_texts:
+            _, checked, own_sources = self.metric._check_corpus([texts], references, sources)
+            alternatives = zip(*references, strict=True)
+            segments = zip(texts, alternatives, own_sources or [None] * len(checked), strict=True)
+            lines = "".join(json.dumps(segment) + "\n" for segment in segments)
+            self._append(lines.encode(), positions)
         else:
-            self._append(rows, check_ids(ids, len(texts)))
+            rows = self.metric.statistics(texts, references, sources=sources)
+            if ids is None:
+                rows, positions = rows.sum(axis=0), [_NO_ID]
+            self._append(rows.astype(np.float64).tobytes(), positions)
+        warn_if_subwords(texts)
 
     def compute(self) -> torch.Tensor:
-        release(self.metric)
-        ids, rows = (
+        ids, data = (
             torchmetrics.utilities.dim_zero_cat(getattr(self, state)).cpu().numpy()
-            for state in ("ids", self._rows)
+            for state in ("ids", self._data)
         )
         if not len(ids):
             raise ValueError("there is nothing to score: call update() first")
         counts = ids == _NO_ID
         counts[np.unique(ids, return_index=True)[1]] = True
-        score = corpus_score(self.metric, rows.view(np.float64).reshape(len(ids), -1)[counts])
+        if self._keeps_texts:
+            rows = self._score_texts(list(compress(data.tobytes().splitlines(), counts)))
+        else:
+            rows = data.view(np.float64).reshape(len(ids), -1)[counts]
+        release(self.metric)
+        score = corpus_score(self.metric, rows)
         return torch.tensor(score, dtype=torch.float32, device=self.device)
 
     def reset(self) -> None:
         super().reset()
         # For a rank with no batch, torchmetrics would send the others a tensor of another type.
-        self._append(np.zeros(0), [])
+        self._append(b"", [])
 
-    def _append(self, rows: np.ndarray, ids: list[int]) -> None:
-        # As bits in an integer tensor, the rows survive `to(torch.bfloat16)` and fit any device.
-        bits = rows.astype(np.float64).ravel().view(np.int64)
-        for state, values in ((self._rows, bits), ("ids", ids)):
-            getattr(self, state).append(torch.tensor(values, dtype=torch.int64, device=self.device))
+    def _score_texts(self, lines: list[bytes]) -> np.ndarray:
+        texts, alternatives, sources = zip(*map(json.loads, lines), strict=True)
+        references = as_streams(alternatives)
+        self.metric = for_language(self._given, streams_language(references))
+        needs_source = self.metric.needs_source
+        return self.metric.statistics(texts, references, sources=sources if needs_source else None)
+
+    def _append(self, data: bytes, ids: list[int]) -> None:
+        # As bytes in an integer tensor, the rows survive `to(torch.bfloat16)` and fit any device.
+        getattr(self, self._data).append(
+            torch.tensor(np.frombuffer(data, np.uint8), device=self.device)
+        )
+        self.ids.append(torch.tensor(ids, dtype=torch.int64, device=self.device))

@@ -1,20 +1,32 @@
 """Any metric as a reward function for TRL's `GRPOTrainer` and `RLOOTrainer`."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from vecmetric import inputs
 from vecmetric.integrations.common import as_streams
+from vecmetric.integrations.reasoning import has_reasoning, without_reasoning
+from vecmetric.languages import script_language
 from vecmetric.metric import Metric
+from vecmetric.metrics.defaults import follows_script, for_language, for_segments
 from vecmetric.panel import private_metric
 
 
 class Reward:
     """Each completion's score over 100, so 1 is perfect. For TER, 1 minus that.
 
-    `metric` is a metric or its command-line name; "bleu" is sentence BLEU. The data set's
+    `metric` is a metric or its command-line name; BLEU is always sentence BLEU. The data set's
     `reference_column` holds a string or a list of strings per row. A row with neither gets `None`,
     which TRL leaves to its other rewards. `source_column` is read only by backends that need it.
+
+    Reasoning blocks are dropped from each completion. `extract` replaces that step: it takes the
+    completion's whole text, and returns the translation, or `None` if there is none.
+
+    BLEU, sentBLEU and TER get a tokenizer for the script of each row's own references, unless they
+    were given one. `signatures` lists those of the latest call.
     """
 
     def __init__(
@@ -22,28 +34,56 @@ class Reward:
         metric: Metric | str,
         reference_column: str = "reference",
         source_column: str = "source",
+        *,
+        extract: Callable[[str], str | None] | None = None,
     ) -> None:
-        # Corpus BLEU gives 0 to any text of under four words, even a perfect one.
+        if extract is not None and not callable(extract):
+            raise TypeError(f"extract should be a function from text to text, not {extract!r:.60}")
         bleu = isinstance(metric, str) and metric.lower() == "bleu"
-        self.metric = private_metric("sentbleu" if bleu else metric)
+        self.metric = for_segments(private_metric("sentbleu" if bleu else metric))
         self.reference_column, self.source_column = reference_column, source_column
+        self.extract = extract
+        self.signatures: list[str] = []
         self.__name__ = "bleu" if bleu else self.metric.key
 
     def __call__(self, completions: Sequence[Any], **columns: Any) -> list[float | None]:
         texts = [_text(completion) for completion in inputs.as_list(completions, "completions")]
         streams = as_streams(_column(columns, self.reference_column, "reference"), len(texts))
-        rows = [i for i in range(len(texts)) if any(stream[i] is not None for stream in streams)]
-        if not rows:
-            return [None] * len(texts)
-        sources = None
-        if self.metric.needs_source:
-            sources = [_column(columns, self.source_column, "source")[i] for i in rows]
-        scores = self.metric.segment_scores(
-            [texts[i] for i in rows], [[s[i] for i in rows] for s in streams], sources=sources
-        )
-        rewards = scores / 100 if self.metric.higher_is_better else 1 - scores / 100
-        by_row = dict(zip(rows, rewards.tolist(), strict=True))
-        return [by_row.get(i) for i in range(len(texts))]
+        prompts = dict(enumerate(columns.get("prompts", ())))
+        by_script = follows_script(self.metric)
+        rows_by_language = defaultdict(list)
+        for i, references in enumerate(zip(*streams, strict=True)):
+            if present := [text for text in references if text is not None]:
+                texts[i] = self._answer(texts[i], prompts.get(i), present)
+                rows_by_language[script_language(present) if by_script else ""].append(i)
+
+        rewards: dict[int, float] = {}
+        signatures = set()
+        for language, rows in rows_by_language.items():
+            metric, sources = for_language(self.metric, language), None
+            if metric.needs_source:
+                sources = [_column(columns, self.source_column, "source")[i] for i in rows]
+            scores = metric.segment_scores(
+                [texts[i] for i in rows], [[s[i] for i in rows] for s in streams], sources=sources
+            )
+            if metric.key == "bleu":  # sacreBLEU gives a copy 100.00000000000004.
+                scores = np.minimum(scores, 100)
+            values = scores / 100 if metric.higher_is_better else 1 - scores / 100
+            rewards.update(zip(rows, values.tolist(), strict=True))
+            signatures.add(str(metric.get_signature()))
+        self.signatures = sorted(signatures)
+        return [rewards.get(i) for i in range(len(texts))]
+
+    def _answer(self, text: Any, prompt: Any, references: list[Any]) -> str:
+        if not isinstance(text, str):
+            raise TypeError(f"a completion should be text or a list of messages, not {text!r:.60}")
+        if self.extract is not None:
+            answer = self.extract(text)
+            return "" if answer is None else answer
+        # Where a reference has such tags, they belong to the text that is being translated.
+        if any(has_reasoning(str(reference)) for reference in references):
+            return text
+        return without_reasoning(text, prompt if isinstance(prompt, str) else "")
 
 
 def _column(columns: Mapping[str, Any], name: str, role: str) -> Any:
@@ -61,4 +101,7 @@ def _text(completion: Any) -> Any:
         return completion
     answers = [m for m in completion if m.get("role", "assistant") == "assistant"]
     content = (answers[-1].get("content") if answers else None) or ""
-    return content if isinstance(content, str) else "".join(p.get("text") or "" for p in content)
+    if isinstance(content, str):
+        return content
+    parts = [part for part in content if part.get("type") not in ("thinking", "reasoning")]
+    return "".join(part.get("text") or "" for part in parts)

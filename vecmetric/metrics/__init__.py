@@ -5,12 +5,26 @@ from typing import Any
 
 from sacrebleu.metrics import BLEUScore, CHRFScore, TERScore
 
-__all__ = ["KEYS", "BLEUScore", "CHRFScore", "TERScore", "make_metric", "metric_class"]
+from vecmetric.drop_in import sacrebleu_names
+
+__all__ = [
+    "BLEU",
+    "CHRF",
+    "KEYS",
+    "METRICS",
+    "TER",
+    "BLEUScore",
+    "CHRFScore",
+    "TERScore",
+    "make_metric",
+    "metric_class",
+]
 
 # Command-line name: module and class. A module is imported when its metric is first asked for.
 _CLASSES = {
     "bleu": ("bleu", "BLEU"),
     "chrf": ("chrf", "CHRF"),
+    "chrf++": ("chrf", "CHRFPlusPlus"),
     "ter": ("ter", "TER"),
     "sentbleu": ("bleu", "SentenceBLEU"),
     "meteor": ("meteor", "METEOR"),
@@ -44,4 +58,4 @@ def __getattr__(name: str) -> Any:
     for key, (_, class_name) in _CLASSES.items():
         if name == class_name:
             return metric_class(key)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return sacrebleu_names(__name__)(name)

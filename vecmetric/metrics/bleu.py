@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from copy import copy
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -9,8 +11,9 @@ import numpy as np
 from sacrebleu import metrics
 
 from vecmetric import kernels
+from vecmetric.drop_in import sacrebleu_names
 from vecmetric.inputs import References, choose
-from vecmetric.languages import base_language
+from vecmetric.languages import base_language, language_tokenizer, warn_if_unsplit
 from vecmetric.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.metric import Streams, Texts
 from vecmetric.metrics.exact import ExactMetric, check_order
@@ -24,6 +27,8 @@ _COMPILED_TOKENIZERS = {
     "TokenizerZh": "zh",
     "TokenizerChar": "char",
 }
+# Each instance of these maps a dictionary into memory for good, and cannot be pickled.
+_MECAB_TOKENIZERS = ("ja-mecab", "ko-mecab")
 
 
 class BLEU(ExactMetric, metrics.BLEU):
@@ -34,6 +39,8 @@ class BLEU(ExactMetric, metrics.BLEU):
 
     key = "bleu"
     max_characters = 20_000_000
+    _shared_name = ""
+    _default_tokenizer: Any = None
 
     def __init__(
         self,
@@ -49,20 +56,49 @@ class BLEU(ExactMetric, metrics.BLEU):
     ) -> None:
         check_order("max_ngram_order", max_ngram_order, 1)
         choose("smooth_method", smooth_method, self.SMOOTH_DEFAULTS)
-        choose(
-            "tokenize", self.TOKENIZER_DEFAULT if tokenize is None else tokenize, self.TOKENIZERS
-        )
+        language = base_language(trg_lang)
+        default = self._TOKENIZER_MAP.get(language, self.TOKENIZER_DEFAULT)
+        name = choose("tokenize", default if tokenize is None else tokenize, self.TOKENIZERS)
+        is_mecab = name in _MECAB_TOKENIZERS
         super().__init__(
             lowercase=lowercase,
             force=force,
-            tokenize=tokenize,
+            tokenize="none" if is_mecab else tokenize,
             smooth_method=smooth_method,
             smooth_value=smooth_value,
             max_ngram_order=max_ngram_order,
             effective_order=effective_order,
-            trg_lang=base_language(trg_lang),
+            trg_lang="" if is_mecab else language,
         )
+        self.trg_lang = language
+        if is_mecab:
+            self._use_tokenizer(name)
+        self._default_tokenizer = self.tokenizer if tokenize is None and name == "13a" else None
         self.cache(references)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A tokenizer that the whole process shares goes by its name."""
+        state = vars(self).copy()
+        name = self._shared_name
+        if name and self.tokenizer is _shared_tokenizer(name):
+            del state["tokenizer"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "tokenizer" not in state:
+            self._use_tokenizer(self._shared_name)
+
+    @property
+    def _follows_script(self) -> bool:
+        return self.tokenizer is self._default_tokenizer and not self._is_customised
+
+    def _split_words_of(self, language: str) -> None:
+        self._use_tokenizer(language_tokenizer(language) or "char")
+
+    def _use_tokenizer(self, name: str) -> None:
+        self._shared_name, self.tokenizer = name, _shared_tokenizer(name)
+        self.tokenizer_signature = self.tokenizer.signature()
 
     def sentence_score(
         self, hypothesis: str, references: Sequence[str | None], *, source: str | None = None
@@ -142,6 +178,24 @@ class SentenceBLEU(MeanMetric):
         )
         super().__init__(trg_lang, references)
 
+    @property
+    def _follows_script(self) -> bool:
+        return self._bleu._follows_script
+
+    def _split_words_of(self, language: str) -> None:
+        self._bleu = copy(self._bleu)
+        self._bleu._split_words_of(language)
+
+    def _sentence_row(self, texts: list[str], source: str | None) -> np.ndarray:
+        warn_if_unsplit(self._bleu, texts[1:])
+        return super()._sentence_row(texts, source)
+
+    def _corpus_rows(
+        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
+    ) -> np.ndarray:
+        warn_if_unsplit(self._bleu, references.texts)
+        return super()._corpus_rows(outputs, references, sources, cache)
+
     def _options(self) -> dict[str, Any]:
         info = self._bleu._SIGNATURE_TYPE({**vars(self._bleu), "num_refs": None}).info
         order = self._bleu.max_ngram_order
@@ -169,8 +223,16 @@ class SentenceBLEU(MeanMetric):
         return mean_rows(np.minimum(self._bleu.score_rows(rows), 100))
 
 
+@cache
+def _shared_tokenizer(name: str) -> Any:
+    return metrics.BLEU(tokenize=name).tokenizer
+
+
 def _plain(text: str) -> str:
     text = text.rstrip()
     for markup, plain in _MARKUP.items():
         text = text.replace(markup, plain)
     return text
+
+
+__getattr__ = sacrebleu_names(__name__)

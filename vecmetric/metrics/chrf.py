@@ -6,6 +6,7 @@ import numpy as np
 from sacrebleu import metrics
 
 from vecmetric import kernels
+from vecmetric.drop_in import sacrebleu_names
 from vecmetric.languages import base_language
 from vecmetric.metric import Streams
 from vecmetric.metrics.exact import ExactMetric, Views, check_order
@@ -66,3 +67,15 @@ class CHRF(ExactMetric, metrics.CHRF):
 
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         return self._run_formula(rows, "chrf", float(self.beta**2), bool(self.eps_smoothing))
+
+
+class CHRFPlusPlus(CHRF):
+    """chrF++, which also counts word unigrams and bigrams. The other options are `CHRF`'s."""
+
+    key = "chrf++"
+
+    def __init__(self, *, word_order: int = 2, **options: Any) -> None:
+        super().__init__(word_order=word_order, **options)
+
+
+__getattr__ = sacrebleu_names(__name__)

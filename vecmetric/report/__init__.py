@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vecmetric.languages import base_language
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.report import plots
 from vecmetric.report.listing import list_segments
@@ -38,7 +37,7 @@ def render_report(
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment.get_template("report.html").render(
         summary=summary,
-        listing=list_segments(summary) | {"language": base_language(trg_lang)},
+        listing=list_segments(summary) | {"language": summary.language},
         distributions=plots.distributions(summary),
         lengths=plots.by_length(summary),
         resamples=RESAMPLES,

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vecmetric import inputs
+from vecmetric.languages import base_language, language_tokenizer, script_language
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.metrics.baseline import baseline_bleu
+from vecmetric.metrics.defaults import for_language
 from vecmetric.names import distinct_names
 from vecmetric.significance import Result, paired_results, paired_signature
 
@@ -50,6 +52,7 @@ class Summary:
     columns: list[Column]
     focus: Column
     bleu: np.ndarray
+    language: str
 
     @property
     def gains(self) -> np.ndarray:
@@ -77,8 +80,11 @@ def summarise(
     metrics = inputs.as_list(metrics, "metrics", "a list of metric objects")
     if not metrics or not all(isinstance(metric, Metric) for metric in metrics):
         raise TypeError(f"metrics should be a list of vecmetric's metric objects: {metrics!r:.80}")
-    sentence_bleu = baseline_bleu(trg_lang)
+    sentence_bleu: Metric = baseline_bleu(trg_lang)
     outputs, checked, _ = sentence_bleu._check_corpus(list(systems.values()), references, sources)
+    language = base_language(trg_lang)
+    unspaced = language if language_tokenizer(language) else script_language(checked.texts)
+    sentence_bleu, *metrics = (for_language(m, unspaced) for m in [sentence_bleu, *metrics])
 
     def column(metric: Metric) -> Column:
         logger.info(f"scoring with {metric.key}")
@@ -105,6 +111,7 @@ def summarise(
         columns,
         focus,
         sentence_bleu.score_rows(sentence_bleu.system_statistics(outputs, references)),
+        language or unspaced,
     )
 
 

@@ -1,0 +1,24 @@
+"""Separates a language model's answer from the reasoning that it writes first."""
+
+import re
+
+_NAMES = "think|thinking|thought|reasoning|seed:think"
+_OPENING = re.compile(rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>", re.IGNORECASE)
+_CLOSING = re.compile(rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>", re.IGNORECASE)
+
+
+def has_reasoning(text: str) -> bool:
+    return bool(_OPENING.search(text) or _CLOSING.search(text))
+
+
+def without_reasoning(text: str, prompt: str = "") -> str:
+    """`text` less its `<think>…</think>` blocks. A block that is never closed leaves nothing.
+
+    Some chat templates open the block in the prompt, so a closing tag alone ends one too.
+    """
+    *closed, last = _CLOSING.split(text)
+    prompt_opens = not closed and not _OPENING.split(f".{prompt}")[-1].strip()
+    if prompt_opens or _OPENING.search(last):
+        return ""
+    before = [part[: tag.start()] for part in closed if (tag := _OPENING.search(part))]
+    return "".join([*before, last]).strip() if closed else text
