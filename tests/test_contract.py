@@ -18,9 +18,10 @@ from sacrebleu.metrics.base import Metric, Score
 from sacrebleu.significance import PairedTest
 
 import vecmetric
+from vecmetric import streaming
 from vecmetric.metrics import KEYS, make_metric
 
-SACREBLEU = ("bleu", "chrf", "ter")
+SACREBLEU = ("bleu", "chrf", "chrf++", "ter")
 VARIANTS = {
     **{key: (key, {}) for key in KEYS},
     "vec-accurate": ("vec", {"backend": "accurate"}),
@@ -103,6 +104,35 @@ def test_a_blank_hypothesis_stays_and_scores_worst(metric, sample):
     assert metric.compare([""], [sample.hypotheses[0]], [sample.references[:1]]).tolist() == [-1]
 
 
+def test_a_segment_that_is_blank_on_every_side_counts_for_nothing(metric, name, sample):
+    hypotheses, references = (["", *texts, " "] for texts in (sample.worse, sample.references))
+    clean = metric.corpus_score(sample.worse, [sample.references], n_bootstrap=50)
+    padded = metric.corpus_score(hypotheses, [references], n_bootstrap=50)
+    assert padded.score == close(metric, clean.score)
+    (streamed,) = streaming.corpus_scores([metric], iter(hypotheses), [iter(references)])
+    assert streamed.score == close(metric, clean.score)
+    assert metric.segment_scores(hypotheses, [references])[[0, -1]].tolist() == [0, 0]
+    assert metric.corpus_score([""], [[""], [" "]], n_bootstrap=5).score == 0
+    if name not in SACREBLEU:  # These resample as sacreBLEU does.
+        assert padded._ci == close(metric, clean._ci)
+        # Text against a blank reference is still an error.
+        assert metric.corpus_score(["a", *hypotheses[1:]], [references]).score < clean.score
+
+
+def test_resamples_of_blank_segments_alone_have_a_score(metric, sample):
+    first, second, references = (
+        [texts[0], ""] for texts in (sample.hypotheses, sample.worse, sample.references)
+    )
+    for kind in ("bs", "ar"):
+        ours = vecmetric.paired_test(
+            metric, first, second, [references], test_type=kind, n_samples=50
+        )
+        assert 0 < ours.p_value <= 1
+    test = PairedTest([("a", first), ("b", second)], {"m": metric}, [references], "bs", 50)
+    _, (_, result) = test()[1].values()
+    assert np.isfinite([result.mean, result.ci]).all()
+
+
 @pytest.mark.parametrize("variant", [*OURS, "vec-mapped"])
 def test_a_copy_scores_100(build, variant, sample):
     texts = [*sample.references, "привет мир", "我今天很高兴", "go go go go", "a"]
@@ -169,8 +199,11 @@ def test_several_references(metric, name, sample):
     both = metric.segment_scores(sample.worse, streams)
     each = [metric.segment_scores(sample.worse, [stream]) for stream in streams]
     assert metric.segment_scores(sample.worse, streams[::-1]) == close(metric, both)
-    absent = [None] * len(both)
-    assert metric.segment_scores(sample.worse, [absent, streams[0]]) == close(metric, each[0])
+    for missing in (None, np.nan, pd.NA):
+        absent = pd.Series([missing] * len(both))
+        assert metric.segment_scores(sample.worse, [absent, streams[0]]) == close(metric, each[0])
+        alone = metric.sentence_score(sample.worse[0], [missing, streams[0][0]])
+        assert alone.score == close(metric, each[0][0])
     if name not in (*SACREBLEU, "sentbleu"):
         assert both == close(metric, np.maximum(*each))
         blank = [""] * len(both)

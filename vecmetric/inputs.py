@@ -1,5 +1,6 @@
 """Checks what callers pass to a metric, and brings it into one shape."""
 
+import sys
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,13 @@ class References:
 
 def is_blank(text: str) -> bool:
     return not text or text.isspace()
+
+
+def is_missing(value: Any) -> bool:
+    """True for `None`, and for what pandas puts in an empty cell: NaN or `pd.NA`."""
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 def as_list(values: Any, what: str, expected: str = "a list of strings") -> list[Any]:
@@ -69,9 +77,11 @@ def check_text(text: Any, what: str, limit: int) -> str:
 
 
 def check_texts(values: Any, what: str, limit: int, *, optional: bool = False) -> list[Any]:
-    """`values` as a list of strings, with `None` among them if `optional`."""
+    """`values` as a list of strings, with `None` for each missing one if `optional`."""
     texts = as_list(values, what)
     if set(map(type, texts)) != {str} or max(map(len, texts)) > limit:
+        if optional:
+            texts = [None if is_missing(text) else text for text in texts]
         for index, text in enumerate(texts):
             if not (optional and text is None):
                 check_text(text, f"{what}[{index}] (segment {index + 1})", limit)
@@ -83,7 +93,7 @@ def check_alternatives(values: Any, limit: int, *, keep_blank: bool) -> list[str
     texts = [
         check_text(text, f"references[{index}]", limit)
         for index, text in enumerate(as_list(values, "references"))
-        if text is not None
+        if not is_missing(text)
     ]
     if not texts:
         raise ValueError("the segment has no reference: pass a list of at least one string")
@@ -100,8 +110,10 @@ def check_references(
         raise TypeError(f"references should be {expected}, not a flat list: pass [references]")
     streams = [as_list(stream, f"references[{i}]") for i, stream in enumerate(streams)]
     _check_shape([len(stream) for stream in streams], segments)
-    for index, stream in enumerate(streams):
-        check_texts(stream, f"references[{index}]", limit, optional=True)
+    streams = [
+        check_texts(stream, f"references[{i}]", limit, optional=True)
+        for i, stream in enumerate(streams)
+    ]
     if len(streams) == 1 and None not in streams[0]:
         return References(streams[0].copy(), np.arange(len(streams[0]) + 1))
 
@@ -135,7 +147,7 @@ def _check_shape(lengths: list[int], segments: int | None) -> None:
 
 
 def _without_blanks(texts: list[str]) -> list[str]:
-    return [text for text in texts if not is_blank(text)] or texts[:1]
+    return [text for text in texts if not is_blank(text)] or texts
 
 
 def _describe(value: Any) -> str:

@@ -9,9 +9,14 @@ from urllib.parse import quote
 import numpy as np
 from sacrebleu.metrics.base import Score, Signature
 
+from vecmetric.inputs import References, is_blank
 from vecmetric.languages import base_language
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.version import __version__
+
+# The count of a segment that is blank on every side. It vanishes in a sum with any other count,
+# even in float32, while a sum of such segments alone scores 0 where 0 / 0 would be an error.
+_BLANK_COUNT = 2.0**-100
 
 
 class OptionSignature(Signature):
@@ -26,7 +31,10 @@ class OptionSignature(Signature):
 
 
 class MeanMetric(Metric):
-    """Rows are `[score, 1, ...]`, scores run from 0 to 100, and a pair with a blank side gets 0."""
+    """Rows are `[score, 1, ...]`, scores run from 0 to 100, and a pair with a blank side gets 0.
+
+    A segment whose hypothesis and references are all blank counts for nothing, as in BLEU.
+    """
 
     title: ClassVar[str]
     """The name of the metric's scores under its default options."""
@@ -56,7 +64,24 @@ class MeanMetric(Metric):
         return OptionSignature({"num_refs": None, **self.__dict__}, self._options())
 
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
-        return rows[..., 0] / rows[..., 1]
+        return rows[..., 0] / np.maximum(rows[..., 1], 1)
+
+    def counted_segments(self, rows: np.ndarray) -> np.ndarray:
+        counted = (rows[..., 1] >= 1).reshape(-1, rows.shape[-2]).any(axis=0)
+        return rows[..., counted, :] if counted.any() else rows
+
+    def _corpus_rows(
+        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
+    ) -> np.ndarray:
+        rows = super()._corpus_rows(outputs, references, sources, cache)
+        if all(map(str.strip, references.texts)):
+            return rows
+        blank = list(map(is_blank, references.texts))
+        for segment in np.flatnonzero(np.logical_and.reduceat(blank, references.offsets[:-1])):
+            systems = [is_blank(texts[segment]) for texts in outputs]
+            rows[systems, segment] = 0
+            rows[systems, segment, 1] = _BLANK_COUNT
+        return rows
 
     def _compute_score_from_stats(self, stats: Any) -> Score:
         return Score(self.name, float(stats[0]) / float(stats[1]))

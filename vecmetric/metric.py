@@ -164,10 +164,14 @@ class Metric(base.Metric):
         """The `Score` of one row, or of a sum of rows."""
         return self._compute_score_from_stats(total.tolist())
 
+    def counted_segments(self, rows: np.ndarray) -> np.ndarray:
+        """`rows`, `(..., n, width)`, less any segments that resampling should not draw."""
+        return rows
+
     def estimate_interval(self, score: Any, rows: np.ndarray, n_bootstrap: int) -> None:
         """Give `score` the bootstrap mean and 95% interval of `rows`, and note it for signing."""
         seed = resampling.seed()
-        totals = resampling.bootstrap_totals(rows, n_bootstrap, seed)
+        totals = resampling.bootstrap_totals(self.counted_segments(rows), n_bootstrap, seed)
         score._mean, score._ci = resampling.mean_and_interval(self.score_rows(totals))
         self.n_bootstrap, self.seed = n_bootstrap, str(seed).lower()
 
