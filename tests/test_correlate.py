@@ -50,12 +50,14 @@ def test_every_statistic_from_sacrebleus_scores(rated, key, sign):
         {
             "pearson": stats.pearsonr(scores.ravel(), human.ravel()).statistic,
             "spearman": stats.spearmanr(scores.ravel(), human.ravel()).statistic,
+            "tau_b": stats.kendalltau(scores.ravel(), human.ravel()).statistic,
             "tau": c.tau(gaps, labels),
+            "tau_wmt14": c.tau_wmt14(gaps, labels),
             "pair_accuracy": c.pair_accuracy(gaps, labels),
             "accuracy": c.accuracy(gaps, labels),
             "calibrated_accuracy": c.calibrated_accuracy(gaps, labels, segments)[0],
             "system_pearson": stats.pearsonr(systems, means).statistic,
-            "system_accuracy": c.pair_accuracy(systems[i] - systems[j], means[i] - means[j]),
+            "system_accuracy": c.accuracy(systems[i] - systems[j], means[i] - means[j]),
             "soft_pairwise_accuracy": c.soft_pairwise_accuracy(scores, human),
         }
     )
@@ -65,7 +67,7 @@ def test_every_statistic_from_sacrebleus_scores(rated, key, sign):
 
 @pytest.mark.parametrize("key", ["chrf", "ter"])
 def test_scores_and_their_rankings_give_one_tau(rated, key):
-    scores, rankings = correlate(key, [rated, rated.to_rankings(1)], baselines=[], margin=1).rows
+    scores, rankings = correlate(key, [rated, rated.to_rankings(2)], baselines=[], margin=2).rows
     assert values(scores)["tau"] == pytest.approx(values(rankings)["tau"])
     assert values(rankings)["tau"] > 0.5
 
@@ -76,7 +78,7 @@ def test_a_metrics_own_compare_gives_the_verdicts(rated):
             return np.zeros(len(first), int)
 
     (row,) = correlate(Undecided(), rated.to_rankings(), baselines=[]).rows
-    assert values(row)["tau"] == values(row)["pair_accuracy"] == 0
+    assert values(row)["tau_wmt14"] == values(row)["pair_accuracy"] == 0
 
 
 def test_language_pairs_are_judged_apart_each_in_its_language(rated):
@@ -104,6 +106,31 @@ def test_baselines_come_once_and_a_better_metric_beats_them(rated):
     assert rows[0].statistics["pearson"].p_values["sentBLEU"] < 0.01
     assert rows[1].statistics["pearson"].p_values["chrF2#2"] == 1
     assert not rows[1].statistics["pearson"].beats_baselines
+
+
+def test_a_worse_metric_is_marked(rated):
+    exact = replace(rated, scores=CHRF().segment_scores(rated.hypotheses, [rated.references]))
+    result = correlate(BLEU(), exact, baselines=["chrf"], resamples=200)
+    pearson = result.rows[0].statistics["pearson"]
+    assert pearson.worse_than == ["chrF2"] and str(pearson).endswith("†")
+    assert not correlate(CHRF(lowercase=True), exact).rows[0].statistics["pearson"].worse_than
+
+
+def test_system_accuracy_counts_a_pair_that_people_tied():
+    systems = {"a": ["one two three"], "b": ["one two"], "c": ["one"]}
+    result = c.correlate_systems("chrf", {"a": 2, "b": 1, "c": 1}, systems, [systems["a"]])
+    assert values(result.rows[0])["system_accuracy"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("flags", [[], ["-l", "en_zh"], ["-l", "en-ZH"], ["-l", "enzh"]])
+def test_chinese_is_split_however_its_language_is_given(tmp_path, capsys, flags):
+    texts = ["我今天很高兴", "我今天很开心", "他昨天很开朗", "下雨了"]
+    rows = "".join(f"{text},{texts[0]},{-i}\n" for i, text in enumerate(texts))
+    (tmp_path / "a.csv").write_text(f"mt,ref,score\n{rows}", encoding="utf-8")
+    main(["correlate", str(tmp_path / "a.csv"), "-m", "bleu", "-f", "json", *flags])
+    for row in json.loads(capsys.readouterr().out)[:2]:
+        assert "tok:zh" in row["signature"]
+        assert row["statistics"]["spearman"]["value"] == pytest.approx(1)
 
 
 def test_repeating_rows_does_not_narrow_an_interval(rated):

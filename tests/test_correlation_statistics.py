@@ -21,7 +21,8 @@ def same(actual, expected):
 
 @pytest.mark.filterwarnings("ignore::scipy.stats.ConstantInputWarning")
 @pytest.mark.parametrize(
-    "ours, scipys", [(c.pearson, stats.pearsonr), (c.spearman, stats.spearmanr)]
+    "ours, scipys",
+    [(c.pearson, stats.pearsonr), (c.spearman, stats.spearmanr), (c.tau_b, stats.kendalltau)],
 )
 @given(items)
 def test_correlations_equal_scipys(ours, scipys, rows):
@@ -29,7 +30,9 @@ def test_correlations_equal_scipys(ours, scipys, rows):
     assert same(ours(x, y), scipys(x, y).statistic)
 
 
-@pytest.mark.parametrize("statistic", [c.pearson, c.spearman, c.tau, c.accuracy, c.pair_accuracy])
+@pytest.mark.parametrize(
+    "statistic", [c.pearson, c.spearman, c.tau_b, c.tau, c.accuracy, c.pair_accuracy]
+)
 @given(items)
 def test_weights_are_repeats(statistic, rows):
     x, y, w = np.array(rows).T
@@ -37,10 +40,16 @@ def test_weights_are_repeats(statistic, rows):
     assert same(statistic(x, y, [w, np.ones(len(w))]), [repeated, statistic(x, y)])
 
 
+def test_tau_b_with_many_distinct_scores():
+    x, noise = np.random.default_rng(0).integers(300, size=(2, 1000))
+    assert same(c.tau_b(x, x + noise), stats.kendalltau(x, x + noise).statistic)
+
+
 def test_ranking_statistics_by_hand():
     gaps = [3.0, 0.5, -2, -1, 0, 0, 4]
     labels = [1, 1, -1, 1, -1, 0, 0]
-    assert same(c.tau(gaps, labels), (3 - 1) / 5)
+    assert same(c.tau(gaps, labels), (3 - 2) / 5)
+    assert same(c.tau_wmt14(gaps, labels), (3 - 1) / 5)
     assert same(c.pair_accuracy(gaps, labels), 3 / 5)
     assert same(c.accuracy(gaps, labels), 4 / 7)
     assert np.isnan(c.tau([1, 2], [0, 0]))

@@ -50,6 +50,9 @@ SAME_CONTENT = {
     "comet.csv": as_csv(),
     "packed.csv.gz": as_csv(),
     "quoted.CSV": as_csv(quoting=csv.QUOTE_ALL),
+    "packed.CSV.GZ": as_csv(),
+    "pandas.tsv": as_csv(delimiter="\t"),
+    "quoted.tsv": as_csv(delimiter="\t", quoting=csv.QUOTE_ALL),
     "tabs.csv": as_csv(delimiter="\t"),
     "german.csv": "sep=;\r\n" + as_csv(COMMAS, delimiter=";"),
     "title.csv": "Human scores, 2024,,\n,,,\n" + as_csv() + ",,,\n\n",
@@ -64,7 +67,7 @@ SAME_CONTENT = {
 def write(tmp_path):
     def write(name, text, encoding="utf-8"):
         data = text.encode(encoding)
-        (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+        (tmp_path / name).write_bytes(gzip.compress(data) if name.lower().endswith(".gz") else data)
         return tmp_path / name
 
     return write
@@ -96,7 +99,7 @@ def test_every_format_gives_the_same_scores(write, name):
         ("a.tsv", "hyp\tref\tscore\na\tb\t\n", "the score is ''"),
         ("a.tsv", "hyp\tref\tscore\na\tb\t1,234\n", "decimals or thousands"),
         ("a.tsv", "hyp\tref\tscore\na\tb\t1.234\na\tb\t1,5\n", "line 3: the comma"),
-        ("a.tsv", '"hyp"\t"ref"\t"score"\n', r"quote is text.*\.csv"),
+        ("a.tsv", "hyp\tref\tscore\tlp\na\tb\t1\tChinese\n", "line 2: .*language pair"),
         ("a.tsv", "hyp\tref\tscore\ra\tb\t1\r", "CR alone"),
         ("a.tsv", "hyp1\thyp2\tref\tlabel\na\tb\tc\t2\n", "line 2: the label is '2'"),
         ("a.csv", "mt,ref,score\na,b,0,5\n", "line 2: 4 cells"),
@@ -121,10 +124,61 @@ def test_other_encodings_need_naming(write, encoding):
     assert read_judgments(path, encoding=encoding).hypotheses == ["café"]
 
 
-def test_spreadsheet_quoting_in_tsv_stays_text_with_a_warning(write):
-    with pytest.warns(UserWarning, match="quote is text"):
-        judged = read_judgments(write("a.tsv", 'hyp\tref\tscore\n"a ""b"""\tc\t1\n'))
-    assert judged.hypotheses == ['"a ""b"""']
+@pytest.mark.parametrize(
+    "saved, meant",
+    [
+        (['"Yes, please"', "No"], ["Yes, please", "No"]),
+        (['"Ja; bitte"', "Nein, danke"], ["Ja; bitte", "Nein, danke"]),
+        (['"a ""b"""', "c, d"], ['a "b"', "c, d"]),
+        (['"a\nb"', '"c\td"'], ["a\nb", "c\td"]),
+    ],
+)
+def test_a_tsv_that_a_spreadsheet_quoted(write, saved, meant):
+    path = write("a.tsv", as_tsv([HEADER, *(["s", cell, "r", "1"] for cell in saved)]))
+    assert read_judgments(path).hypotheses == meant
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"Yes"', "No"],
+        ['"Yes, please"', "No, thanks"],
+        ['"Yes, please"', 'a 5" nail'],
+        ['"It goes on,', 'and ends."'],
+        ['""', "No"],
+    ],
+)
+def test_quotes_that_no_spreadsheet_wrote_are_text(write, cells):
+    path = write("a.tsv", as_tsv([HEADER, *(["s", cell, "r", "1"] for cell in cells)]))
+    assert read_judgments(path).hypotheses == cells
+
+
+def test_a_long_csv_cell_is_read_and_the_programs_limit_stays(write):
+    limit, cell = csv.field_size_limit(), "a, b " * 28_000
+    path = write("a.csv", as_csv([HEADER, ["s", cell, "r", "1"]]))
+    assert read_judgments(path).hypotheses == [cell]
+    assert csv.field_size_limit() == limit < len(cell)
+
+
+@pytest.mark.parametrize("row", ["Total\t3", "TOTAL:\t", "Grand Total", "Average\t1.5"])
+def test_a_summary_row_is_no_system(write, row):
+    with pytest.warns(UserWarning, match="line 4: .* ignored"):
+        scores = read_system_scores(write("a.tsv", f"system\tscore\na\t1\nb\t2\n{row}\n"))
+    assert scores == {"a": 1, "b": 2}
+
+
+def test_rows_that_only_look_like_summaries_stay(write):
+    assert len(read_system_scores(write("a.csv", "system,score\na,1\nb,2\naverage,2.5\n"))) == 3
+    with pytest.warns(UserWarning, match="line 3"):
+        judged = read_judgments(write("a.csv", "ref,hyp,score\nTotal,Sum,1\nTotal,,1\n"))
+    assert judged.hypotheses == ["Sum"]
+
+
+def test_spellings_of_a_language_pair_are_one_pair(write):
+    pairs = ["en-zh", "en_zh", "en-ZH", "enzh", "eng-zho", "en-zh_TW"]
+    path = write("a.tsv", "lp\thyp\tref\tscore\n" + "".join(f"{p}\ta\tb\t1\n" for p in pairs))
+    parts = read_judgments(path).by_language_pair()
+    assert {pair: len(part) for pair, part in parts.items()} == {"en-zh": 5, "en-zh_TW": 1}
 
 
 def test_triples_keep_the_labelled_lines(write):
@@ -166,14 +220,14 @@ def test_the_course_files_hold_the_training_half(data):
 def test_scores_become_the_rankings_within_each_segment(rows):
     pairs, sources, references, systems, scores = ([row[i] for row in rows] for i in range(5))
     systems = [name.strip() for name in systems]
-    names = [str(i) for i in range(len(rows))]
+    names, pairs = [str(i) for i in range(len(rows))], [f"en-{letter}r" for letter in pairs]
     judged = Scores(names, references, scores, sources, systems, language_pairs=pairs)
-    rankings = judged.to_rankings(margin=1)
+    rankings = judged.to_rankings(margin=2)
     assert sorted(zip(rankings.first, rankings.second, rankings.labels, strict=True)) == sorted(
         (names[i], names[j], np.sign(scores[i] - scores[j]))
         for i, j in combinations(range(len(rows)), 2)
         if rows[i][:3] == rows[j][:3]
-        and abs(scores[i] - scores[j]) > 1
+        and abs(scores[i] - scores[j]) >= 2
         and not (systems[i] and systems[i] == systems[j])
     )
 

@@ -11,7 +11,7 @@ LINES = ["première ligne", "", "a\rb\fc\x85d\u2028e", '"last"']
 CLEAN = "\n".join(LINES) + "\n"
 
 
-@pytest.mark.parametrize("suffix", ["txt", "gz"])
+@pytest.mark.parametrize("suffix", ["txt", "gz", "GZ"])
 @pytest.mark.parametrize(
     "text",
     [CLEAN, "\ufeff" + CLEAN, CLEAN.replace("\n", "\r\n"), CLEAN[:-1], CLEAN.replace("\n", " \n")],
@@ -19,7 +19,7 @@ CLEAN = "\n".join(LINES) + "\n"
 )
 def test_saved_forms_read_alike_and_only_lf_ends_a_segment(tmp_path, text, suffix):
     path = tmp_path / f"file.{suffix}"
-    path.write_bytes(gzip.compress(text.encode()) if suffix == "gz" else text.encode())
+    path.write_bytes(gzip.compress(text.encode()) if suffix != "txt" else text.encode())
     assert read_segments(path) == LINES
 
 
@@ -52,6 +52,8 @@ def test_a_bad_byte_is_placed_on_its_line(tmp_path):
         ("plain.gz", b"text\n", "not gzip"),
         ("cut.gz", gzip.compress(CLEAN.encode())[:-12], "cut short"),
         ("mac.txt", b"one\rtwo\r", "CR alone"),
+        ("mac.txt", b"one\rtwo", "CR alone"),
+        ("mixed.txt", "café".encode("cp1252"), "save it as UTF-8.* only if they all"),
         ("long.txt", b"a\n" + b"x" * 200, "line 2 .* limit"),
     ],
 )

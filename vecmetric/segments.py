@@ -52,10 +52,14 @@ def file_name(path: File) -> str:
     return "standard input" if path == STDIN else os.fspath(path)
 
 
+def is_gzip(path: File) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
 def _open(path: File, encoding: str) -> TextIO:
     if path == STDIN:
         return open(sys.stdin.fileno(), encoding=encoding, newline="\n", closefd=False)
-    if os.fspath(path).endswith(".gz"):
+    if is_gzip(path):
         return gzip.open(path, "rt", encoding=encoding, newline="\n")
     return open(path, encoding=encoding, newline="\n")
 
@@ -64,11 +68,11 @@ def _check_first_line(line: str, name: str, encoding: str) -> None:
     """Refuse the two kinds of file that decode without an error and would score wrongly."""
     if "\0" in line:  # UTF-16 with no byte-order mark can be valid UTF-8.
         raise ValueError(_NOT_TEXT.format(name, encoding, 1))
-    if line.endswith("\r") and "\r" in line.rstrip():
+    if not line.endswith("\n") and "\r" in line.rstrip():
         raise ValueError(f"{name} ends its lines with CR alone: save it with LF or CRLF line ends")
 
 
 _NOT_TEXT = (
-    "{} is not {} text (line {}): save it as UTF-8, or name its encoding with --encoding, "
-    "such as utf-16 or latin-1"
+    "{} is not {} text (line {}): save it as UTF-8. --encoding (such as utf-16 or cp1252) "
+    "applies to every input, so use it only if they all have the same encoding"
 )

@@ -9,6 +9,8 @@ from vecmetric.correlation.statistics import (
     soft_pairwise_accuracy,
     spearman,
     tau,
+    tau_b,
+    tau_wmt14,
 )
 
 __all__ = [
@@ -21,4 +23,6 @@ __all__ = [
     "soft_pairwise_accuracy",
     "spearman",
     "tau",
+    "tau_b",
+    "tau_wmt14",
 ]

@@ -8,7 +8,7 @@ from vecmetric.correlation import measures
 from vecmetric.correlation.measures import Bootstrap, Measure
 from vecmetric.distinct import distinct_statistics
 from vecmetric.judgments import Rankings, Scores
-from vecmetric.judgments.kinds import number_keys
+from vecmetric.judgments.kinds import gap_labels, number_keys
 from vecmetric.metric import Metric
 
 
@@ -39,7 +39,7 @@ def on_scores(metric: Metric, judged: Scores, margin: float, bootstrap: Bootstra
     details: dict[str, float] = {}
     if len(first):
         gaps, human = (side[first] - side[second] for side in (scores, judged.scores))
-        labels = np.sign(human).astype(np.int64) * (np.abs(human) > margin)
+        labels = gap_labels(human, margin)
         on_pairs, details = measures.pair_measures(gaps, gaps, labels, segments[first], bootstrap)
         found |= on_pairs
         details["pairs"] = len(first)

@@ -13,10 +13,12 @@ from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_
 from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
 from vecmetric.correlation.results import Agreement, Correlations, estimate
 from vecmetric.judgments import Judgments, Scores, judgment_sets, read_judgments
-from vecmetric.languages import target_language
+from vecmetric.language_pairs import standard_pair
+from vecmetric.languages import base_language, language_tokenizer, target_language
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.metrics import make_metric
 from vecmetric.metrics.baseline import baseline_bleu
+from vecmetric.metrics.defaults import for_language, streams_language
 from vecmetric.names import distinct_names
 
 Metrics = str | Metric | Sequence[str | Metric] | Callable[[str], Sequence[Metric]]
@@ -48,11 +50,11 @@ def correlate(
 ) -> Correlations:
     """How well each metric agrees with each language pair of each set of judgments, or file.
 
-    A metric given by name is built for each pair's target language, and an object is used as it
-    is; a function from a language pair to metrics serves too. `language_pair` is for judgments
-    that name none. Human scores within `margin` of each other are a tie when they are paired.
-    Several sets of one kind get a last row each with their mean. `resamples=0` skips intervals
-    and tests.
+    A metric given by name is built for each pair's target language; an object, or a function from
+    a language pair to metrics, serves too. BLEU and TER get a tokenizer for a script without
+    spaces, unless one was chosen. `language_pair` is for judgments that name none. Human scores
+    less than `margin` apart are a tie when they are paired. Several sets of one kind get a last
+    row each with their mean. `resamples=0` skips intervals and tests.
     """
     if not margin >= 0:
         raise ValueError(f"margin should be 0 or more, not {margin}")
@@ -60,12 +62,15 @@ def correlate(
     groups = []
     for data, whole in _named(judgments):
         for own_pair, judged in whole.by_language_pair().items():
-            pair, bootstrap = own_pair or language_pair, next(bootstraps)
+            pair, bootstrap = own_pair or standard_pair(language_pair), next(bootstraps)
             if isinstance(judged, Scores):
                 run = partial(on_scores, judged=judged, margin=margin, bootstrap=bootstrap)
             else:
                 run = partial(on_rankings, judged=judged, bootstrap=bootstrap)
-            chosen, beside = ([run(metric) for metric in side(pair)] for side in sides)
+            language = _unspaced_language(pair, [judged.references])
+            chosen, beside = (
+                [run(for_language(m, language)) for m in side(pair)] for side in sides
+            )
             groups.append(_Group(data, pair, len(judged), chosen, beside))
     rows = [row for group in groups for row in _rows(group)]
     for kind in ("scores", "rankings"):
@@ -100,14 +105,26 @@ def correlate_systems(
     human = np.array([human_scores[name] for name in systems], np.float64)
     if not np.isfinite(human).all():
         raise ValueError(f"the human scores should be finite numbers, not {human.tolist()}")
-    bootstrap = next(_bootstraps(resamples))
+    bootstrap, language_pair = next(_bootstraps(resamples)), standard_pair(language_pair)
+    language = _unspaced_language(language_pair, references)
 
     def run(metric: Metric) -> Evidence:
+        metric = for_language(metric, language)
         rows = metric.system_statistics(list(systems.values()), references, sources=sources)
         return on_systems(metric, rows, human, bootstrap)
 
     chosen, beside = (list(map(run, _builder(s)(language_pair))) for s in (metrics, baselines))
     return Correlations(_rows(_Group("system scores", language_pair, len(human), chosen, beside)))
+
+
+def _unspaced_language(pair: str, references: Streams | None) -> str:
+    """The target language if it is written without spaces, or else what the script points to."""
+    target = base_language(target_language(pair))
+    return (
+        target
+        if language_tokenizer(target)
+        else streams_language([] if references is None else references)
+    )
 
 
 def _bootstraps(resamples: int) -> Iterator[Bootstrap]:

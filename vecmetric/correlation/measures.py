@@ -61,7 +61,11 @@ def score_measures(
             len(segments),
         )
 
-    return {"pearson": measure(statistics.pearson), "spearman": measure(statistics.spearman)}
+    return {
+        "pearson": measure(statistics.pearson),
+        "spearman": measure(statistics.spearman),
+        "tau_b": measure(statistics.tau_b),
+    }
 
 
 def pair_measures(
@@ -92,6 +96,7 @@ def pair_measures(
     untied = table[table[:, _LABELS != 0].any(axis=1)]
     measures = {
         "tau": measure(statistics.tau, untied),
+        "tau_wmt14": measure(statistics.tau_wmt14, untied),
         "pair_accuracy": measure(statistics.pair_accuracy, untied),
         "accuracy": measure(statistics.accuracy, table),
         "calibrated_accuracy": measure(statistics.accuracy, calibrated / sizes[:, None]),
@@ -118,8 +123,8 @@ def system_measures(
         return statistics.pearson(np.nan_to_num(metric), np.nan_to_num(human), present)
 
     def accuracy(counts: np.ndarray) -> Any:
-        gaps = (np.nan_to_num(side[:, first] - side[:, second]) for side in scores(counts))
-        return statistics.pair_accuracy(*gaps)
+        metric, human = (side[:, first] - side[:, second] for side in scores(counts))
+        return statistics.accuracy(metric, human, ~np.isnan(human))
 
     width = shape[1] + len(first)
     return {

@@ -12,11 +12,12 @@ from vecmetric.correlation.evidence import Points
 from vecmetric.correlation.measures import Measure
 
 _ALPHA = 0.05
-_CORRELATIONS = ("pearson", "spearman", "tau", "system_pearson")
+_CORRELATIONS = ("pearson", "spearman", "tau_b", "tau", "tau_wmt14", "system_pearson")
 _TABLES = (
     {
         "pearson": "Pearson",
         "spearman": "Spearman",
+        "tau_b": "tau-b",
         "tau": "tau",
         "pair_accuracy": "pair acc.",
         "accuracy": "3-class acc.",
@@ -35,6 +36,7 @@ class Estimate:
     """A statistic with its 95% interval, and the one-sided p that it exceeds each baseline's.
 
     What is undefined, or rests on too few segments, is `None` or left out of `p_values`.
+    `worse_than` names the baselines that the statistic is significantly below.
     """
 
     value: float | None
@@ -42,13 +44,15 @@ class Estimate:
     high: float | None
     p_values: dict[str, float]
     beats_baselines: bool
+    worse_than: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         if self.value is None:
             return "   n/a"
         if self.low is None or self.high is None:
             return f"{self.value:6.3f}"
-        return f"{self.value:6.3f} ±{(self.high - self.low) / 2:.3f}" + "*" * self.beats_baselines
+        mark = "*" if self.beats_baselines else "†" if self.worse_than else ""
+        return f"{self.value:6.3f} ±{(self.high - self.low) / 2:.3f}{mark}"
 
 
 @dataclass(frozen=True)
@@ -83,8 +87,8 @@ class Correlations:
         tested = (s.p_values for row in self.rows for s in row.statistics.values())
         if any(tested):
             blocks.append(
-                "± is half the 95% interval. "
-                f"* is significantly above every baseline (one-sided p < {_ALPHA})."
+                "± is half the 95% interval. * is significantly better than every baseline, and\n"
+                f"† significantly worse than at least one (one-sided p < {_ALPHA})."
             )
         return "\n\n".join(blocks)
 
@@ -112,14 +116,20 @@ def estimate(name: str, measure: Measure, baselines: dict[str, Measure]) -> Esti
         return Estimate(measure.value, None, None, {}, False)
     bounds = measure.value + np.quantile(spread, [0.025, 0.975]) - np.median(spread)
     low, high = np.clip(bounds, -1 if name in _CORRELATIONS else 0, 1).tolist()
-    p_values = {}
+    p_values, worse_than = {}, []
     for baseline, other in baselines.items():
         if len(gains := _defined(measure.resampled - other.resampled)):
             # Centred, the resampled gains show what chance does when the true gain is zero.
-            as_large = gains - gains.mean() >= measure.value - other.value - 1e-12
-            p_values[baseline] = (1 + int(as_large.sum())) / (1 + len(gains))
+            chance, gain = gains - gains.mean(), measure.value - other.value
+            p_values[baseline] = _p_value(chance, gain)
+            if _p_value(-chance, -gain) < _ALPHA:
+                worse_than.append(baseline)
     beats = bool(p_values) and len(p_values) == len(baselines) and max(p_values.values()) < _ALPHA
-    return Estimate(measure.value, low, high, p_values, beats)
+    return Estimate(measure.value, low, high, p_values, beats, worse_than)
+
+
+def _p_value(chance: np.ndarray, observed: float) -> float:
+    return (1 + int((chance >= observed - 1e-12).sum())) / (1 + len(chance))
 
 
 def _defined(values: np.ndarray) -> np.ndarray:

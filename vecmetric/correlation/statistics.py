@@ -28,13 +28,35 @@ def spearman(metric: ArrayLike, human: ArrayLike, weights: ArrayLike | None = No
     return pearson(_ranks(x, w), _ranks(y, w), w)
 
 
+def tau_b(metric: ArrayLike, human: ArrayLike, weights: ArrayLike | None = None) -> Any:
+    """Kendall's tau-b of two `(n,)` arrays of scores, over all their pairs, from -1 to 1.
+
+    (concordant - discordant) / sqrt(pairs that the metric did not tie * pairs that people did not)
+    """
+    *sides, w = _columns(metric, human, weights)
+    # The measure is symmetric, and the work grows with the number of distinct values of y.
+    places = [np.unique(side, return_inverse=True)[1] for side in sides]
+    y, x = sorted(places, key=lambda levels: levels.max(initial=0))
+    both = x * len(x) + y
+    untied_x, untied_y, untied_either = (_untied_pairs(values, w) for values in (x, y, both))
+    order = np.argsort(both)
+    discordant = _inversions(y[order], w[..., order])
+    concordant = untied_x + untied_y - untied_either - discordant
+    return np.clip(_ratio(concordant - discordant, np.sqrt(untied_x * untied_y)), -1, 1)
+
+
 def tau(gaps: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None) -> Any:
     """(agreements - disagreements) / pairs that people did not tie, from -1 to 1.
 
     `gaps` is the metric's score of the first translation minus that of the second, or the result
-    of `compare`; `labels` is the same for people. Only signs matter. A metric's tie counts in the
-    denominator alone.
+    of `compare`; `labels` is the same for people. Only signs matter. A metric's tie is a
+    disagreement, as at WMT from 2017 to 2020 and in mt-metrics-eval's `KendallLike`.
     """
+    return 2 * pair_accuracy(gaps, labels, weights) - 1
+
+
+def tau_wmt14(gaps: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None) -> Any:
+    """`tau` as at WMT from 2014 to 2016: a metric's tie counts in the denominator alone."""
     x, y, w = _columns(gaps, labels, weights)
     return _mean(np.sign(x) * np.sign(y), w * (y != 0))
 
@@ -123,7 +145,36 @@ def _varies(values: np.ndarray, weights: np.ndarray) -> Any:
 
 
 def _ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    levels, counts = _levels(values, weights)
+    return (np.cumsum(counts, axis=-1) - counts / 2)[..., levels]
+
+
+def _levels(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's place among the distinct values, and the total weight of each of those."""
     _, levels, sizes = np.unique(values, return_inverse=True, return_counts=True)
     ordered = weights[..., np.argsort(levels)]
-    counts = np.add.reduceat(ordered, np.cumsum(sizes) - sizes, axis=-1)
-    return (np.cumsum(counts, axis=-1) - counts / 2)[..., levels]
+    return levels, np.add.reduceat(ordered, np.cumsum(sizes) - sizes, axis=-1)
+
+
+def _untied_pairs(values: np.ndarray, weights: np.ndarray) -> Any:
+    counts = _levels(values, weights)[1]
+    return (counts.sum(axis=-1) ** 2 - (counts**2).sum(axis=-1)) / 2
+
+
+def _inversions(levels: np.ndarray, weights: np.ndarray) -> Any:
+    """The sum of w[i] * w[j] over all i < j with levels[i] > levels[j], in O(n log n) steps.
+
+    Two levels first differ at one binary digit. So for each digit, the items that agree on the
+    higher digits form a group, in which each 0 is paired with the 1s before it.
+    """
+    total = np.zeros(weights.shape[:-1])
+    for digit in range(int(levels.max(initial=0)).bit_length()):
+        groups = levels >> (digit + 1)
+        order = np.argsort(groups, kind="stable")
+        is_one = ((levels[order] >> digit) & 1).astype(bool)
+        ones, zeros = order[is_one], order[~is_one]
+        running = np.zeros((*total.shape, len(ones) + 1))
+        np.cumsum(weights[..., ones], axis=-1, out=running[..., 1:])
+        start, stop = np.searchsorted(groups[ones], groups[zeros]), np.cumsum(is_one)[~is_one]
+        total += (weights[..., zeros] * (running[..., stop] - running[..., start])).sum(axis=-1)
+    return total

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from vecmetric import inputs
+from vecmetric.language_pairs import standard_pair
 
 _MOST_PAIRS = 10_000_000
 
@@ -62,6 +63,9 @@ class _Rows:
                 column = [str(value) for value in inputs.as_list(column, name)]
             else:
                 column = inputs.check_texts(column, name, sys.maxsize)
+            if name == "language_pairs":
+                standard = {pair: standard_pair(pair) for pair in set(column)}
+                column = [standard[pair] for pair in column]
             object.__setattr__(self, name, column)
         lengths = {name: len(column) for name, column in self._columns().items()}
         if values.ndim != 1 or len(set(lengths.values())) > 1:
@@ -107,14 +111,13 @@ class Scores(_Rows):
         return first[rivals], second[rivals]
 
     def to_rankings(self, margin: float = 0.0) -> "Rankings":
-        """The `pairs` whose scores differ by more than `margin`, as in WMT's daRR. No ties."""
+        """The `pairs` whose scores differ by at least `margin`, as in WMT's daRR. No ties."""
         if not margin >= 0:
             raise ValueError(f"margin should be 0 or more, not {margin}")
         first, second = self.pairs()
-        gaps = self.scores[first] - self.scores[second]
-        clear = np.abs(gaps) > margin
-        a, b = self.take(first[clear]), self.take(second[clear])
-        labels = np.sign(gaps[clear])
+        labels = gap_labels(self.scores[first] - self.scores[second], margin)
+        clear = labels != 0
+        a, b, labels = self.take(first[clear]), self.take(second[clear]), labels[clear]
         return Rankings(
             a.hypotheses, b.hypotheses, a.references, labels, a.sources, a.language_pairs
         )
@@ -154,6 +157,11 @@ def judgment_sets(judgments: Judgments | Iterable[Judgments]) -> list[Judgments]
     if not any(sets):
         raise ValueError("judgments is empty")
     return [item for item in sets if item]
+
+
+def gap_labels(gaps: np.ndarray, margin: float) -> np.ndarray:
+    """The sign of each gap between two human scores, or 0 for a gap of less than `margin`."""
+    return np.sign(gaps).astype(np.int64) * (np.abs(gaps) >= margin)
 
 
 def number_keys(keys: Iterable[Hashable]) -> np.ndarray:

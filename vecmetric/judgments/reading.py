@@ -10,13 +10,16 @@ import numpy as np
 from vecmetric.judgments.kinds import Judgments, Rankings, Scores
 from vecmetric.judgments.tables import (
     JUDGMENTS,
+    MEAN,
     Table,
     column_name,
     delimited_table,
     json_table,
     needed,
+    warn_of_summary,
 )
-from vecmetric.segments import File, file_name, iter_lines
+from vecmetric.language_pairs import standard_pair
+from vecmetric.segments import File, file_name, is_gzip, iter_lines
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
@@ -59,13 +62,23 @@ def read_system_scores(path: File, *, encoding: str = "utf-8") -> dict[str, floa
     if not table.lines:
         raise ValueError(f"{path} has a header but no rows")
     scores: dict[str, float] = {}
-    for row, score in enumerate(_numbers(table, "score").tolist()):
+    values = _numbers(table, "score")
+    for row, score in enumerate(values.tolist()):
         if not (name := table.columns["system"][row].strip()):
             raise table.fault(row, "the system is blank: name it, or remove the row")
         if name in scores:
             raise table.fault(row, f"a second score for {name}: give each system one row")
-        scores[name] = score
+        if MEAN.fullmatch(name) and _is_mean(table.columns["score"][row], row, values):
+            warn_of_summary(table.file, table.lines[row], name)
+        else:
+            scores[name] = score
     return scores
+
+
+def _is_mean(cell: str, row: int, values: np.ndarray) -> bool:
+    """Whether `values[row]` is the mean of the others, to the decimals that its `cell` shows."""
+    decimals = min(len(re.sub(r"^[^.,]*[.,]?", "", cell.strip())), 9)
+    return row > 1 and abs(values[row] - np.delete(values, row).mean()) <= 0.51 * 10.0**-decimals
 
 
 def _judgments(table: Table) -> Judgments:
@@ -74,7 +87,7 @@ def _judgments(table: Table) -> Judgments:
     for row, reference in enumerate(references):
         if not reference.strip():
             raise table.fault(row, "the reference is blank: fill it in, or remove the row")
-    sources, pairs = _optional(table, "src", strip=False), _optional(table, "lp")
+    sources, pairs = _optional(table, "src", strip=False), _language_pairs(table)
     if columns.keys() >= {"hyp1", "hyp2", "label"}:
         return Rankings(
             columns["hyp1"], columns["hyp2"], references, _labels(table), sources, pairs
@@ -91,6 +104,16 @@ def _optional(table: Table, name: str, *, strip: bool = True) -> list[str] | Non
     """A column, or `None` if it is missing or empty throughout."""
     column = [cell.strip() if strip else cell for cell in table.columns.get(name, [])]
     return column if any(column) else None
+
+
+def _language_pairs(table: Table) -> list[str] | None:
+    pairs = _optional(table, "lp") or []
+    for pair in dict.fromkeys(pairs):
+        try:
+            standard_pair(pair)
+        except ValueError as error:
+            raise table.fault(pairs.index(pair), str(error)) from error
+    return pairs or None
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:
@@ -128,7 +151,7 @@ def _labels(table: Table) -> np.ndarray:
 
 
 def _label_file(path: Path) -> Path:
-    stem = Path(path.name.removesuffix(".gz")).stem
+    stem = Path(path.stem).stem if is_gzip(path) else path.stem
     # The files of the course that made this format known are hyp1-hyp2-ref and dev.answers.
     names = [f"{stem}.answers", *["dev.answers"] * (stem == "hyp1-hyp2-ref")]
     for name in names:

@@ -1,11 +1,12 @@
 """The lines of a judgments file as named columns of text."""
 
-import csv
 import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+from vecmetric.judgments.quoting import has_quoted_cells, quoted_rows
 
 Layouts = Sequence[tuple[str, ...]]
 """Sets of columns, of which a file needs one."""
@@ -28,7 +29,9 @@ _ALIASES = {
 }
 _COLUMNS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
 _TITLE_LINES = 20
-_SPREADSHEET_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+# What spreadsheets call a row that sums up the others.
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt):?", re.IGNORECASE)
+MEAN = re.compile(r"(mean|average|avg\.?|overall|all):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -46,19 +49,15 @@ class Table:
 def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -> Table | None:
     """A table with a header, below any title rows; `None` if no line names a known column.
 
-    `.csv` is quoted and `.tsv` is not. Under another suffix, a table with tabs is not.
+    A quote is text only in a table with tabs that is not named `.csv`, nor saved with quoting.
     """
     header = _find_header(lines)
     if header is None:
         return None
     start, delimiter = header
     quoted = file.lower().endswith((".csv", ".csv.gz")) or delimiter != "\t"
-    if not quoted and lines[start].startswith('"'):
-        raise ValueError(
-            f"{file} has quoted cells, but in a tab-separated file a quote is text: "
-            "end the file's name in .csv to read it with quoting"
-        )
-    rows = _quoted_rows(file, lines, start, delimiter) if quoted else _tab_rows(lines, start)
+    quoted = quoted or has_quoted_cells(lines[start:])
+    rows = quoted_rows(file, lines, start, delimiter) if quoted else _tab_rows(lines, start)
     names = next(rows)[1]
     places = _places(f"{file}, line {start + 1}", names, layouts)
     named = max(i for i, name in enumerate(names) if name.strip()) + 1
@@ -66,6 +65,9 @@ def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -
     for number, cells in rows:
         if cells == names or not "".join(cells).strip():
             continue  # Files joined with `cat` repeat their header.
+        if label := _summary_label(cells, places):
+            warn_of_summary(file, number, label)
+            continue
         if len(cells) < named or "".join(cells[len(names) :]).strip():
             remedy = f"quote cells that hold {delimiter!r}" if quoted else "no cell may hold a tab"
             raise ValueError(
@@ -75,8 +77,6 @@ def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -
         table.lines.append(number)
         for name, place in places.items():
             table.columns[name].append(cells[place])
-    if not quoted:
-        _warn_of_quoting(table)
     return table
 
 
@@ -105,6 +105,12 @@ def json_table(file: str, lines: list[str]) -> Table:
         for column in table.columns.values():
             column += [""] * (len(table.lines) - len(column))
     return table
+
+
+def warn_of_summary(file: str, line: int, label: str) -> None:
+    warnings.warn(
+        f"{file}, line {line}: the row {label!r} sums up the others, so it is ignored", stacklevel=2
+    )
 
 
 def needed(layouts: Layouts) -> str:
@@ -147,33 +153,11 @@ def _tab_rows(lines: list[str], start: int) -> Iterator[tuple[int, list[str]]]:
     return enumerate((line.split("\t") for line in lines[start:]), start + 1)
 
 
-def _quoted_rows(
-    file: str, lines: list[str], start: int, delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        (line + "\n" for line in lines[start:]),
-        delimiter=delimiter,
-        skipinitialspace=f"{delimiter} " in lines[start],
-        strict=True,
-    )
-    number = start + 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = start + reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"{file}, line {number}: not valid CSV ({error}). A cell with a quote or line break "
-            "goes in quotes, with its own quotes doubled; for unquoted text use tabs and .tsv"
-        ) from error
-
-
-def _warn_of_quoting(table: Table) -> None:
-    """Spreadsheets quote cells in tab-separated files too, and only the user can know."""
-    cells = [cell for column in table.columns.values() for cell in column if '"' in cell]
-    if any('""' in cell for cell in cells) and all(map(_SPREADSHEET_QUOTED.fullmatch, cells)):
-        warnings.warn(
-            f"{table.file} seems to have quoted cells, but in a tab-separated file a quote is "
-            "text: end the file's name in .csv to read it with quoting",
-            stacklevel=2,
-        )
+def _summary_label(cells: list[str], places: dict[str, int]) -> str | None:
+    """The label of a row that holds only a word such as "Total", and the figures that it names."""
+    first, label = next((i, cell.strip()) for i, cell in enumerate(cells) if cell.strip())
+    # A system may well be called "average", so in a table of systems that word alone is no proof.
+    if not (_TOTAL.fullmatch(label) or ("ref" in places and MEAN.fullmatch(label))):
+        return None
+    texts = [place for name, place in places.items() if name not in ("score", "label", "seg_id")]
+    return None if any(cells[i].strip() for i in texts if first < i < len(cells)) else label
