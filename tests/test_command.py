@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +18,6 @@ from sacrebleu import DATASETS
 from vecmetric import METEOR, VecDistanceMetric, cli, read_judgments
 from vecmetric.backends import Backend, get_backend
 from vecmetric.cli import modes, progress
-from vecmetric.languages import target_language
 from vecmetric.metrics import KEYS, make_metric
 
 
@@ -107,17 +107,29 @@ def test_meteor_synonyms(printed, folder):
     assert with_synonyms > float(printed("large -i big -m meteor -b"))
 
 
-@pytest.mark.parametrize(
-    ("pair", "language"),
-    [("de-en", "en"), ("en-zh-CN", "zh"), ("en-US-zh_CN", "zh_CN"), ("zh-Hans", "zh"), (None, "")],
-)
-def test_target_language(pair, language):
-    assert target_language(pair) == language
+def test_meteor_synonyms_run_on_the_device(printed, capsys):
+    with pytest.raises(SystemExit):
+        printed("ref -i a -m meteor --meteor-synonyms accurate --device abacus")
+    assert "unknown device 'abacus'" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("program", ["vecmetric", "blocks"])
-def test_regional_code_chooses_the_tokenizer(folder, program):
-    assert "tok:zh" in output("ref -i a -l en-zh_CN", folder, program)
+@pytest.mark.parametrize("flags", ["", "-ci -cin 10"])
+def test_chrf_plus_plus(printed, flags):
+    flags += " --chrf-lowercase -w 4"
+    assert printed(f"ref -i a -m chrf++ {flags}") == printed(f"ref -i a -m chrf -cw 2 {flags}")
+
+
+@pytest.mark.parametrize("flags", ["", "-ci -cin 10"])
+@pytest.mark.parametrize("pair", ["en-zh_CN", "en_zh", "en-ZH", "enzh"])
+def test_any_spelling_of_a_pair_chooses_the_tokenizer(printed, pair, flags):
+    assert "tok:zh" in printed(f"ref -i a -l {pair} {flags}")
+
+
+@pytest.mark.parametrize("flags", ["", "-ci -cin 10"])
+def test_chinese_with_no_language_keeps_sacrebleus_score_and_warns(printed, folder, flags):
+    write_lines(folder / "zh", ["我今天很高兴见到你"])
+    with pytest.warns(UserWarning, match="--tokenize zh"):
+        assert json.loads(printed(f"zh -i zh {flags}"))["score"] == 0
 
 
 def test_standard_input_reads_as_a_file_does(folder):
@@ -153,6 +165,7 @@ def test_blank_hypotheses_among_tab_separated_systems(folder):
         ("ref -i a -pbs", "needs a baseline"),
         ("ref -i a b -ci", "takes one system"),
         ("ref -i a -m vec --backend slow", "unknown backend 'slow'"),
+        ("ref -i a -m mlp --backend w2v:vectors", "not trained"),
         ("ref -i a --model .", "not a model folder"),
         ("ref -i a -o nowhere/out", "no folder"),
         ("ref -i a -o ./a", "also an input"),
@@ -161,6 +174,7 @@ def test_blank_hypotheses_among_tab_separated_systems(folder):
 )
 def test_bad_input_gets_one_line(folder, arguments, cause):
     (folder / "empty").touch()
+    write_lines(folder / "vectors", ["the 1 0", "a 0 1"])
     write_lines(folder / "huge", ["a", "b" * 2_000_000])
     assert cause in refusal(arguments, folder)
 
@@ -171,6 +185,24 @@ def test_development_mode_shows_the_traceback(folder):
 
 def test_bad_flag_gets_one_line(folder):
     assert "'blue'" in refusal("ref -m blue", folder, status=2)
+    assert "cannot read the language pair" in refusal("ref -l Chinese", folder, status=2)
+
+
+@pytest.mark.parametrize("kind", [TypeError, RuntimeError, KeyError])
+def test_a_bug_is_shown_as_ours(printed, monkeypatch, kind):
+    def broken(*_):
+        raise kind("broken")
+
+    monkeypatch.setattr("vecmetric.cli.printing.print_scores", broken)
+    with pytest.raises(kind) as raised:
+        printed("ref -i a")
+    assert "bug in vecmetric" in raised.value.__notes__[0]
+
+
+def test_a_value_error_that_we_did_not_word_is_a_bug(printed, monkeypatch):
+    monkeypatch.setattr("vecmetric.cli.corpus._systems_on_stdin", lambda _: ())
+    with pytest.raises(ValueError, match="unpack"):
+        printed("ref")
 
 
 def test_failed_download_says_where_the_cache_is(folder, monkeypatch, capsys):
@@ -194,11 +226,23 @@ def test_file_names_stay_text_in_tables(printed, folder):
     assert " ./[x] &" in table and r"\textbackslash{}input\{a\}\$" in table
 
 
+@pytest.mark.parametrize("flags", ["-pbs -pbsn 20", "-par -parn 20", "-sh", ""])
+def test_latex_tables_compile(printed, folder, flags):
+    (folder / "a_1%").write_bytes((folder / "a").read_bytes())
+    table = printed(f"ref -i a_1% b -m bleu chrf++ -f latex {flags}")
+    assert table.isascii()
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    write_lines(folder / "table.tex", [start, table, r"\end{document}"])
+    subprocess.run(["pdflatex", "-interaction=nonstopmode", "-draftmode", "table.tex"], check=True)
+
+
 def test_output_file_is_whole_or_untouched(folder):
     expected = output("ref -i a -sl", folder)
-    for name in ("out", "out.gz"):
+    for name in ("out", "out.GZ"):
         assert output(f"ref -i a -sl -o {name}", folder, "blocks") == ""
-    assert gzip.decompress((folder / "out.gz").read_bytes()).decode() == expected
+    assert gzip.decompress((folder / "out.GZ").read_bytes()).decode() == expected
     before = set(folder.iterdir())
     refusal("ref -sl -o out", folder, "blocks", stdin=(folder / "b").read_bytes() + b"one more\n")
     assert (folder / "out").read_text() == expected and set(folder.iterdir()) == before

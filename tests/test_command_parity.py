@@ -146,7 +146,7 @@ def test_paired_tests_differ_only_in_p_values_and_say_so(folder, arguments):
     unmarked, marks = re.subn(r"\|p(aired)?:corrected", "", ours)
 
     def without_p(text):
-        return re.sub(r"\(p = [\d.]+\)\*?|[ ─═]", "", text)
+        return re.sub(r"(?m)\(p = [\d.]+\)\*?|[ ─═]|^%", "", text)
 
     assert marks and without_p(unmarked) == without_p(theirs)
 

@@ -13,7 +13,6 @@ SUBCOMMANDS = ("train", "correlate", "mbr", "report")
 
 # What a shell reports for a program ended by SIGINT, SIGPIPE or SIGTERM.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
-_USER_ERRORS = (ValueError, TypeError, OSError, ImportError, RuntimeError, MemoryError)
 _LOGGERS = ("vecmetric", "sacrebleu")
 _logged: set[str] = set()
 
@@ -34,10 +33,15 @@ def main(argv: list[str] | None = None) -> None:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(_PIPE_CLOSED)
-    except _USER_ERRORS as error:
+    except Exception as error:
+        from vecmetric.cli.failures import is_bug, one_line
+
+        if is_bug(error):
+            error.add_note("This is a bug in vecmetric, not in your input. Please report it.")
+            raise
         if sys.flags.dev_mode:
             raise
-        print(f"vecmetric: {_one_line(error)}", file=sys.stderr)
+        print(f"vecmetric: {one_line(error)}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))
     finally:
         if is_program:
@@ -78,10 +82,3 @@ def _first_time(record: logging.LogRecord) -> bool:
     new = message not in _logged
     _logged.add(message)
     return new
-
-
-def _one_line(error: BaseException) -> str:
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}"
-    lines = (line.strip() for line in str(error).splitlines())
-    return " ".join(filter(None, lines)) or type(error).__name__

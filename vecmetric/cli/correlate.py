@@ -55,7 +55,7 @@ def _parser() -> options.Parser:
         "--margin",
         type=float,
         default=0.0,
-        help="human scores this close are a tie when translations are paired (default: 0)",
+        help="human scores less than this apart tie when translations are paired (default: 0)",
     )
     add(
         "--resamples",

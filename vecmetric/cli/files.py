@@ -1,14 +1,14 @@
 """The text files that a command reads side by side, and the one that it writes."""
 
 import argparse
+import gzip
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-
-from sacrebleu.utils import smart_open
+from typing import Any
 
 from vecmetric.atomic import replacing
-from vecmetric.segments import STDIN, iter_lines
+from vecmetric.segments import STDIN, is_gzip, iter_lines
 
 
 def add_file_options(group: argparse._ActionsContainer) -> None:
@@ -58,9 +58,10 @@ def printing_to(path: str | None, inputs: Iterable[str | None]) -> Iterator[None
             own = 0 if name == STDIN else name
             if own is not None and os.path.samestat(os.stat(own), os.stat(path)):
                 raise ValueError(f"--output {path} is also an input: choose another name")
+    opener: Callable[..., Any] = gzip.open if is_gzip(path) else open
     with (
         replacing(path) as temporary,
-        smart_open(str(temporary), "wt") as file,
+        opener(temporary, "wt", encoding="utf-8", newline="\n") as file,
         redirect_stdout(file),
     ):
         yield

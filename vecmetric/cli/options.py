@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from sacrebleu.metrics import BLEU, CHRF
 
+from vecmetric.language_pairs import standard_pair
 from vecmetric.languages import target_language
-from vecmetric.metrics import KEYS, make_metric
+from vecmetric.metrics import KEYS, make_metric, metric_class
 
 if TYPE_CHECKING:
     from vecmetric.metric import Metric
@@ -31,6 +32,13 @@ def at_least(lowest: int) -> Any:
     return integer
 
 
+def _language_pair(text: str) -> str:
+    try:
+        return standard_pair(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
 def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] = ("bleu",)) -> None:
     """Add the flags that `build_metrics` reads. One stored as `KEY_NAME` goes to metric KEY."""
     parser.set_defaults(default_metrics=list(default))
@@ -48,6 +56,7 @@ def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] =
         "--language-pair",
         "-l",
         dest="langpair",
+        type=_language_pair,
         help="such as en-de or en-zh_CN; the target language chooses tokenizer and stemmer",
     )
     add(
@@ -132,7 +141,7 @@ def metric_keys(args: argparse.Namespace) -> list[str]:
 
 def metric_options(args: argparse.Namespace, key: str, sentence_level: bool) -> dict[str, Any]:
     """The constructor arguments that the flags give metric `key`, language and backend aside."""
-    prefix = "bleu_" if key == "sentbleu" else f"{key}_"
+    prefix = {"sentbleu": "bleu_", "chrf++": "chrf_"}.get(key, f"{key}_")
     options = {
         name.removeprefix(prefix): value
         for name, value in vars(args).items()
@@ -140,6 +149,8 @@ def metric_options(args: argparse.Namespace, key: str, sentence_level: bool) -> 
     }
     if key == "bleu" and sentence_level:
         options["effective_order"] = True
+    if key == "chrf++":
+        options["word_order"] = 2
     return options
 
 
@@ -157,6 +168,12 @@ def build_metrics(args: argparse.Namespace, *, sentence_level: bool = False) -> 
         saved = [load(folder, **shared) for folder in dict.fromkeys(args.model)]
     metrics = []
     for key in metric_keys(args):
-        own = [metric for metric in saved if metric.key == key]
-        metrics += own or [make_metric(key, **shared, **metric_options(args, key, sentence_level))]
+        options = metric_options(args, key, sentence_level)
+        if own := [metric for metric in saved if metric.key == key]:
+            metrics += own
+        elif "synonyms" in options:  # METEOR's backend is the one named there, not by --backend.
+            language = shared["trg_lang"]
+            metrics.append(metric_class(key)(trg_lang=language, device=args.device, **options))
+        else:
+            metrics.append(make_metric(key, **shared, **options))
     return metrics + [metric for metric in saved if metric not in metrics]

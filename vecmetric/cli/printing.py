@@ -1,8 +1,10 @@
 """Prints scores in sacreBLEU's formats, through its own printing functions."""
 
 import argparse
+import io
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -56,7 +58,12 @@ def print_table(
     titles = distinct_names(title for title, _, _ in columns)
     for title, (_, signature, column) in zip(titles, columns, strict=True):
         cells[title], signatures[title] = column, signature.format(args.short)
-    utils.print_results_table(cells, signatures, args)
+    with redirect_stdout(io.StringIO()) as printed:
+        utils.print_results_table(cells, signatures, args)
+    text = printed.getvalue()
+    if args.format == "latex":
+        text = _compilable(text, paired=args.paired_bs or args.paired_ar)
+    print(text, end="")
 
 
 def print_detail(args: argparse.Namespace, test_set: Block | None, metrics: list[Any]) -> None:
@@ -79,6 +86,17 @@ def _score_part(metric: Any, test_set: Any, numbers: list[int], _: Any) -> Score
     )
     extra = {"sources": sources} if getattr(metric, "needs_source", False) else {}
     return metric.corpus_score(hypotheses, references, **extra)
+
+
+def _compilable(text: str, *, paired: bool) -> str:
+    """sacreBLEU's LaTeX table and the prose after it, in a form that pdflatex accepts.
+
+    The prose becomes comments, unless it is only signatures that compile as they stand.
+    """
+    table, end, prose = text.partition("\\end{tabular}\n")
+    if paired or re.search(r"[#$%&^_{}\\]|[^\0-\x7f]", prose):
+        prose = "".join(f"% {line}".rstrip() + "\n" for line in prose.splitlines())
+    return table.replace("μ", r"$\mu$").replace("±", r"$\pm$") + end + prose
 
 
 def _as_text(name: str, output_format: str) -> str:

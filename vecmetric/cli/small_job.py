@@ -9,7 +9,7 @@ from vecmetric.blocks import Block
 from vecmetric.cli import options, printing
 from vecmetric.cli.corpus import Corpus
 from vecmetric.kernels import startup
-from vecmetric.languages import base_language, target_language
+from vecmetric.languages import base_language, target_language, warn_if_unsplit
 from vecmetric.python_cost import counting_seconds
 
 # No larger corpus is small under any metric.
@@ -20,24 +20,33 @@ def score_if_small(args: argparse.Namespace, corpus: Corpus) -> list[Any]:
     """Score and print, and return the metrics used; or return none and leave the corpus unread."""
     keys = options.metric_keys(args)
     needs_ours = args.paired_bs or args.paired_ar or args.confidence or args.model or args.scheduler
-    if needs_ours or not all(key.upper() in METRICS for key in keys):
+    if needs_ours or not all(_family(key).upper() in METRICS for key in keys):
         return []
     if (block := corpus.peek(_MOST_CHARACTERS)) is None:
         return []
     metrics = {key: _sacrebleu_metric(args, key) for key in keys}
     sides = block.systems + block.references
-    seconds = sum(counting_seconds(*item, texts) for item in metrics.items() for texts in sides)
+    seconds = sum(
+        counting_seconds(_family(key), metrics[key], texts) for key in keys for texts in sides
+    )
     if startup.worth_starting(seconds):
         return []
+    for metric in metrics.values():
+        warn_if_unsplit(metric, [text for stream in block.references for text in stream])
     _score(args, corpus.names, block, metrics)
     return list(metrics.values())
+
+
+def _family(key: str) -> str:
+    """chrF++ is chrF with another option."""
+    return key.rstrip("+")
 
 
 def _sacrebleu_metric(args: argparse.Namespace, key: str) -> Any:
     settings = options.metric_options(args, key, args.sentence_level)
     if key == "bleu":
         settings["trg_lang"] = base_language(target_language(args.langpair))
-    return METRICS[key.upper()](**settings)
+    return METRICS[_family(key).upper()](**settings)
 
 
 def _score(
