@@ -51,7 +51,7 @@ def model(run, tmp_path):
 
 
 def content(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+    return {file.name: file.read_bytes() for file in folder.glob("[!.]*")}
 
 
 @pytest.mark.parametrize("judgments", [SCORES, RANKINGS], ids=["scores", "rankings"])
@@ -105,7 +105,7 @@ def test_every_option_has_a_flag(capsys):
 
 def test_a_model_is_continued_elsewhere_or_in_place(run, model, tmp_path):
     before, arrays = content(model), vecmetric.load(model).state()[1]
-    more = ["train", RANKINGS, "--model", model, "--epochs", 1, "--seed", 9]
+    more = ["train", RANKINGS, "--model", model, "--epochs", 1, "--seed", 9, "--validation", 0]
     assert run(*more, "-o", tmp_path / "next")[0] == 0
     assert content(model) == before
     moved = vecmetric.load(tmp_path / "next").state()[1]["hidden.weight"] - arrays["hidden.weight"]

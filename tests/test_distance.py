@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import distance as scipy_distance
 
-from vecmetric import VecDistanceMetric, load, read_judgments
+from vecmetric import VecDistanceMetric, VecMLPMetric, load, read_judgments
 from vecmetric.backends import Embedded, get_backend
 from vecmetric.formulas import alignment
 from vecmetric.formulas.distances import DISTANCES, closeness, covariance
@@ -123,3 +123,9 @@ def test_a_copy_scores_100_with_zero_vectors_in_it(distance, tmp_path):
     texts = ["pad", "dog pad cat", "pad dog pad car dog cat"]
     assert metric.segment_scores(texts, [texts]).tolist() == [100, 100, 100]
     assert metric.sentence_score("pad", ["dog"]).score < 100
+
+
+def test_the_same_weights_in_a_folder_keep_the_usual_name():
+    folder = VecDistanceMetric().backend._found[0]
+    assert VecDistanceMetric(f"fast:{folder}").name == "VecDistance"
+    assert VecMLPMetric(f"fast:{folder}").name == "VecMLP"

@@ -209,3 +209,11 @@ def test_synonyms_from_the_fast_backend():
     metric = METEOR(synonyms="fast")
     assert metric.segment_scores(["big", "house"], [["large", "table"]]).tolist() == [50, 0]
     assert pickle.loads(pickle.dumps(metric)).sentence_score("buy", ["purchase"]).score == 50
+
+
+def test_synonyms_take_every_form_of_a_backends_name_and_its_device():
+    usual = METEOR(synonyms="fast")
+    folder = usual._synonyms._backend._found[0]
+    assert METEOR(synonyms=f"fast:{folder}").name == usual.name
+    with pytest.raises(ValueError, match="nowhere"):
+        METEOR(synonyms="accurate,layer=2", device="nowhere")

@@ -1,10 +1,19 @@
 import json
+import warnings
+from copy import copy
 
 import numpy as np
 import pytest
 import torch
 
-from vecmetric import VecDistanceMetric, VecMLPMetric, load, read_judgments, store
+from vecmetric import (
+    BleuMeteorRougeVote,
+    VecDistanceMetric,
+    VecMLPMetric,
+    load,
+    read_judgments,
+    store,
+)
 from vecmetric.backends import get_backend
 from vecmetric.formulas.arrays import sigmoid
 from vecmetric.formulas.heads import HEADS
@@ -193,7 +202,7 @@ def test_a_failed_save_leaves_the_earlier_model(tmp_path, monkeypatch):
     config, arrays = store.read(tmp_path)
     assert (config, arrays["w"].tolist()) == ({"n": 1}, [1, 1])
     store.write(tmp_path, {"n": 3}, {"w": np.zeros(3)})
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.glob("*.safetensors"))) == 1
 
 
 def test_saving_never_overwrites_another_kind_of_model(tmp_path):
@@ -241,3 +250,60 @@ def test_confident_outputs_keep_their_order_as_scores():
     outputs = np.float32([-60, -30, -20, 0, 20, 25, 30])
     assert (np.diff(100 * sigmoid(outputs)) > 0).all()
     assert sigmoid(outputs) == pytest.approx(sigmoid(torch.tensor(outputs)).numpy(), rel=1e-5)
+
+
+def test_an_empty_set_keeps_its_number(sample):
+    ranked = Rankings(sample.hypotheses, sample.worse, sample.references, np.ones(12, int))
+    examples = Examples([ranked.take(slice(0)), ranked, ranked], VecMLPMetric(), certain=[1])
+    assert examples.noisy[examples.origin].tolist() == [False] * 12 + [True] * 12
+    assert examples.row_weights([9, 1, 3]) == pytest.approx([0.5] * 12 + [1.5] * 12)
+
+
+def test_scores_of_one_source_train_their_order(sample):
+    """Scores fall steeply with length, which hides a slight preference for the worse system."""
+    references = sample.references * 2
+    levels = np.array([-float(len(text)) for text in references])
+    judged = Scores(sample.hypotheses + sample.worse, references, levels + np.repeat([0, 0.01], 12))
+    metric = VecMLPMetric().fit(judged, epochs=60, learning_rate=3e-3, restart=True, **QUICK)
+    assert (metric.compare(sample.worse, sample.hypotheses, [sample.references]) == 1).mean() > 0.7
+
+
+@pytest.mark.parametrize("accuracies, kept", [([0.6, 0.5, 0.5], 0.0), ([0.6, 0.6, 0.5], 0.1)])
+def test_an_epoch_with_a_lower_loss_must_also_match_the_start(accuracies, kept):
+    x, rng = torch.zeros(1, requires_grad=True), np.random.default_rng(0)
+    options = Options(epochs=2, learning_rate=0.1, progress=False)
+    arguments = {"x": x}, lambda *_: ((x - 10) ** 2).sum(), [0], [0], options, rng
+    assert descend(*arguments, accuracy=iter(accuracies).__next__) == bool(kept)
+    assert x.item() == pytest.approx(kept)
+
+
+@pytest.mark.parametrize("kind", ["mlp", "mapped", "vote"])
+def test_training_that_harms_the_held_out_part_is_undone(kind, sample):
+    """Either reference is held out, and the other one teaches the opposite of its labels."""
+    metric = {"mlp": VecMLPMetric, "vote": BleuMeteorRougeVote}.get(kind, MODELS["mapped-align"])()
+    good = ["the old dog sat on the mat"] * 2
+    bad, references = ["the red car sat on a hill"] * 2, [good[0] + " today", good[0] + " by me"]
+    options = {} if kind == "vote" else {"learning_rate": 0.03, "progress": False}
+    if kind == "mapped":
+        ranked = Rankings(sample.hypotheses, sample.worse, sample.references, np.ones(12, int))
+        metric.fit(ranked, epochs=1, **QUICK)
+    before, unchanged = scored(metric, sample).tolist(), []
+    for labels in ([1, -1], [-1, 1]):  # In one of the two, the start is right on what is held out.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            trained = copy(metric).fit(Rankings(good, bad, references, np.array(labels)), **options)
+        if any("left as it was" in str(warning.message) for warning in caught):
+            unchanged.append(scored(trained, sample).tolist())
+    assert before in unchanged
+
+
+def test_a_covariance_that_orders_worse_is_not_kept(sample):
+    first, second = sample.hypotheses[1:], sample.hypotheses[:-1]
+    references = sample.references[-1:] * 11
+    metric = VecDistanceMetric(pooling="mean", distance="mahalanobis")
+    labels = metric.compare(first, second, [references])
+    judged = Rankings(first, second, references, labels)
+    assert (copy(metric).fit(judged, **QUICK).compare(first, second, [references]) != labels).any()
+    with pytest.warns(UserWarning, match="left as it was"):
+        metric.fit(judged)
+    assert (metric.compare(first, second, [references]) == labels).all()

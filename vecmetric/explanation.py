@@ -8,7 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-Spans = list[tuple[int, int]]
+from vecmetric.origins import Spans
+from vecmetric.typography import normalize
+
 _SHOWN = 0.05  # Cheaper words print as 0.0, and are left out of tables.
 
 
@@ -51,7 +53,7 @@ class Explanation:
         for word in self.hypothesis:
             if word.partner is not None:
                 other = self.reference[word.partner]
-                kind = "context" if word.text == other.text else "changed"
+                kind = "context" if normalize(word.text) == normalize(other.text) else "changed"
                 rows.append((word.cost + other.cost, kind, word.text, other.text))
         return sorted((row for row in rows if row[0] >= _SHOWN), key=lambda row: -row[0])
 

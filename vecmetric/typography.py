@@ -49,11 +49,14 @@ _PLAIN |= {
 }
 _VARIANTS = re.escape("".join(_PLAIN))
 _VARIANT = re.compile(f"[{_VARIANTS}]")
+# A full-width mark holds its own space, which must be written out between words of usual width.
+_NARROW = rf"[^\W{_HANGUL}\uff01-\uffe6]"
+_WIDE_MARK = re.compile(rf"[，：；！？）](?={_NARROW})(?<!\d[，：](?=\d))|（(?<={_NARROW}.)")
 
 # Most texts need no change. This finds every character that a rule might act on, unless it is a
 # common mark in its ordinary place, such as a comma that follows a word and precedes a space.
 _SUSPECT = re.compile(
-    rf"""[!-/:;?\[\]`{{}}¿¡£€¥—。、،؛؟।॥\u200c\u200d{_SUPERSCRIPTS}{_FRACTIONS}{_VARIANTS}{_CJK}]
+    rf"""[!-/:;<?@\[\]_`{{}}¿¡£€¥°—。、،؛؟।॥\u200c\u200d{_SUPERSCRIPTS}{_FRACTIONS}{_VARIANTS}{_CJK}]
     (?<!\S[.,:;!?%)](?=\ \w|\Z)) (?<!\w[-./:](?=\w)) (?<!\w\w'(?=\w)) (?<!\d,(?=\d))
     (?<!\ [("$](?=\w)) (?<!\w"(?=\ \w|[.,]|\Z)) (?<!\w[.,!?)](?=[".,](?:\ \w|\Z)))
     (?<![.,!?]"(?=\ \w|\Z)) (?<!\A"(?=\w))""",
@@ -100,6 +103,10 @@ _SPACING_RULES = _rules(
     (" :", r" : (?<=\d : )(?<!\d{3} : )(?=\d\d\b)", ":"),  # 10 : 30
     ("-", r" - (?<=\d - )(?=\d)", "-"),  # 1990 - 1995
     ("/", r" /(?: |(?=/))", "/"),
+    (" _ ", r" _ (?<=\w _ )(?=\w)", "_"),
+    ("@ ", r"@ (?=[^\W\d])", "@"),
+    (" >", r"<(?: ?/)? ?\w+ >", lambda tag: tag[0].replace(" ", "")),
+    ("°", r" (?<=\d )(?=°)| (?<=° )(?=[CFС]\b)", ""),
     # Not before .5, .NET, != or the smiley :-)
     ("", r" (?=[,)\]}،؛؟।॥]|%(?![\w(])|[!?](?![\w=])|\.(?![\w/])|[:;](?![\w()/-]))", ""),
     ("", r"([(\[{¿¡])(?<![:;-]\() ", r"\1"),
@@ -119,7 +126,8 @@ _ELIDED = re.compile(
     r"\b(?:[cdjlmnst]|\w*qu|aujourd|(?:d[ae]|ne|su|a|que)ll|un|quest|anch|senz|tutt|dov)\Z",
     re.IGNORECASE,
 )
-_VOWEL = re.compile("[aeiouyhàâäéèêëíîïóôöúùûüœæ]", re.IGNORECASE)
+_UKRAINIAN = re.compile("(?<=[бвмпрф] ' )[яюєї]")
+_VOWEL = re.compile("[18aeiouyhàâäéèêëíîïóôöúùûüœæ]", re.IGNORECASE)
 _CLOSING_MARK = re.compile(r"\Z|[,;:!?)\]]|\.(?![.\w])")
 _NOT = re.compile(r" (?<=\w )(?=(?:n't|N'T)\b)")
 
@@ -136,9 +144,14 @@ _MOST_PASSES = 5  # Real text settles in one or two. The limit keeps the time li
 def normalize(text: str) -> str:
     """`text` in Unicode NFC, with one form for each kind of space, quote, dash and ellipsis."""
     text = unicodedata.normalize("NFC", text).strip()
-    if "  " not in text and not _SUSPECT.search(text):
+    if _is_clean(text):
         return text
-    text = _retype_signs(plain_characters(text))
+    if not text.isascii() and not _has_cjk(text):
+        text = _WIDE_MARK.sub(lambda mark: " (" if mark[0] == "（" else mark[0] + " ", text)
+    text = plain_characters(text).strip()
+    if _is_clean(text):
+        return text
+    text = _retype_signs(text)
     for _ in range(_MOST_PASSES):
         # Closing one gap can bring two signs together, as in `. . .`.
         spaced = _respace(text)
@@ -151,6 +164,10 @@ def normalize(text: str) -> str:
 def plain_characters(text: str) -> str:
     """The step of `normalize` that reads each character alone. Later ones change no letter."""
     return unicodedata.normalize("NFC", _VARIANT.sub(lambda match: _PLAIN[match[0]], text))
+
+
+def _is_clean(text: str) -> bool:
+    return "  " not in text and not _SUSPECT.search(text)
 
 
 def _apply(rules: list[Rule], text: str) -> str:
@@ -216,7 +233,7 @@ def _is_apostrophe(
         return True
     if inside or not right:
         return False
-    if _ELIDED.search(before) and _VOWEL.match(following):
+    if (_ELIDED.search(before) and _VOWEL.match(following)) or _UKRAINIAN.match(text, after):
         return True
     word = before.rpartition(" ")[2]
     return left and following.islower() and not word.islower() and not word.endswith("s")

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
+
+from vecmetric.backends.trained_languages import TRAINED_LANGUAGES
 
 _FIRST_PROCESS = os.getpid()
 
@@ -86,13 +87,18 @@ class Backend(ABC):
     contextual: bool = True
     """Whether a token's vector depends on the text around it."""
 
+    @property
+    def languages(self) -> frozenset[str] | None:
+        """The codes of the languages that the vectors were trained on; `None` if not known."""
+        return TRAINED_LANGUAGES.get(getattr(self, "name", ""))
+
     @abstractmethod
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
-        """`embed`, for texts that are distinct and in Unicode NFC."""
+        """`embed`, for texts that are distinct."""
 
     @abstractmethod
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """For each token of a text in NFC, the characters `(start, stop)` that it covers."""
+        """For each token of a text, the characters `(start, stop)` that it covers."""
 
     @abstractmethod
     def signature(self) -> dict[str, Any]:
@@ -106,14 +112,16 @@ class Backend(ABC):
         """Give back any GPU memory, until the next use."""
 
     def embed(self, texts: Sequence[str], sources: Sequence[str] | None = None) -> Embedded:
-        """The token vectors of `texts`. Each distinct text is embedded once."""
-        texts = [normalize("NFC", text) for text in texts]
+        """The token vectors of `texts`. Each distinct text is embedded once.
+
+        Texts are read as they are: the metrics put them through `typography.normalize` first.
+        """
         if not self.needs_source:
-            keys: list[Any] = texts
+            keys: list[Any] = list(texts)
         elif sources is None:
             raise ValueError("this backend reads the source text: pass sources=")
         else:
-            keys = list(zip(texts, [normalize("NFC", text) for text in sources], strict=True))
+            keys = list(zip(texts, sources, strict=True))
         place = {key: i for i, key in enumerate(dict.fromkeys(keys))}
         if self.needs_source:
             embedded = self._embed([key[0] for key in place], [key[1] for key in place])

@@ -9,6 +9,7 @@ import numpy as np
 import regex
 
 from vecmetric import kernels
+from vecmetric.casing import lowered
 from vecmetric.kernels.text import code_points
 
 # A full stop ends a sentence only after three letters or digits, unlike in "Mr." or "3. Mai".
@@ -96,7 +97,7 @@ def renumber(ids: np.ndarray) -> np.ndarray:
 
 def _fold(text: str, lowercase: bool) -> str:
     text = normalize("NFKC", text)
-    return text.lower() if lowercase else text
+    return lowered(text) if lowercase else text
 
 
 def _table_size(entries: int) -> int:

@@ -41,7 +41,7 @@ def main(argv: list[str]) -> None:
     metric = _metric(args, judgments)
     if metric.key == "vote" or (metric.key == "vec" and not metric.mapped):
         kind = "vote" if metric.key == "vote" else "vec without --mapped"
-        _refuse(settings, ("seed", "progress"), f"does not apply to {kind}")
+        _refuse(settings, ("seed", "progress", "validation"), f"does not apply to {kind}")
     if metric.key == "vote":
         settings.pop("progress", None)
     metric.fit(judgments, **settings).save(args.output)

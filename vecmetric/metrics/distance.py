@@ -52,8 +52,10 @@ class VecDistanceMetric(VectorMetric):
         """Take the covariance and the scale from these texts and, if `mapped`, learn the map.
 
         `judgments` are `Scores`, `Rankings` or a list of them; `options` are `train.Options`.
+        A map or covariance that orders translations worse than the present one is not kept.
         """
         from vecmetric.train import Examples
+        from vecmetric.train.agreement import warn_unchanged
         from vecmetric.train.options import read_options
 
         settings = read_options(options, (), trained=False)
@@ -64,9 +66,19 @@ class VecDistanceMetric(VectorMetric):
 
             start = None if settings.restart else self._arrays
             learned = fit(self._model, start, examples, reduced, settings)
-            self._adopt(self._model.calibrate(learned, reduced))
+            learned = learned and self._model.calibrate(learned, reduced)
         else:
-            self._adopt(self._model.measure(reduced))
+            learned = self._model.measure(reduced)
+            if "whitening" in learned and settings.validation and not settings.restart:
+                old, new = (
+                    examples.accuracy(self._model, parameters, reduced)
+                    for parameters in (self._parameters(), learned)
+                )
+                learned = learned if new >= old else None
+        if learned is None:
+            warn_unchanged(self.name)
+        else:
+            self._adopt(learned)
         return self
 
     @property

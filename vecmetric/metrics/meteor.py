@@ -10,7 +10,7 @@ from vecmetric import kernels
 from vecmetric.languages import base_language
 from vecmetric.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.metric import Streams
-from vecmetric.metrics.synonyms import Synonyms, choose_synonyms
+from vecmetric.metrics.synonyms import Synonyms, VectorSynonyms, choose_synonyms
 from vecmetric.metrics.words import check_number, f_score, split_words, word_options
 
 _DEFAULTS = {"alpha": 0.9, "beta": 3.0, "gamma": 0.5}
@@ -25,7 +25,8 @@ class METEOR(MeanMetric):
 
     `stem` uses Snowball for `trg_lang` (English by default), where Snowball has that language.
     `synonyms` is `"wordnet"` for an installed WordNet, the path of one, or a backend, whose word
-    vectors match from a cosine of `threshold` (by default, one that suits the backend).
+    vectors match from a cosine of `threshold` (by default, one that suits the backend). `device`
+    is where that backend runs.
     """
 
     key = "meteor"
@@ -44,6 +45,7 @@ class METEOR(MeanMetric):
         stem: bool = True,
         synonyms: Any = None,
         threshold: float | None = None,
+        device: str | None = None,
         trg_lang: str = "",
         references: Streams | None = None,
     ) -> None:
@@ -55,7 +57,7 @@ class METEOR(MeanMetric):
         self.lowercase, self.punctuation = bool(lowercase), bool(punctuation)
         language = base_language(trg_lang) or "en"
         self._stemmer = _snowball_language(language) if stem else None
-        self._synonyms: Synonyms = choose_synonyms(synonyms, language, threshold)
+        self._synonyms: Synonyms = choose_synonyms(synonyms, language, threshold, device)
         super().__init__(trg_lang, references)
 
     def _options(self) -> dict[str, Any]:
@@ -76,7 +78,9 @@ class METEOR(MeanMetric):
         self._synonyms.release()
 
     def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
-        return split_words(texts, self.lowercase, self.punctuation)
+        # A backend knows words only as they are spelt.
+        respell = not isinstance(self._synonyms, VectorSynonyms)
+        return split_words(texts, self.lowercase, self.punctuation, respell)
 
     def _look_up(self, words: list[str]) -> Any:
         stems: list[bytes] = []

@@ -77,8 +77,10 @@ class VecMLPMetric(VectorMetric):
         """Train, going on from the present weights unless `restart=True`.
 
         `judgments` are `Scores`, `Rankings` or a list of them; `options` are `train.Options`.
+        If the present weights do better on the held-out judgments, they stay, with a warning.
         """
         from vecmetric.train import Examples
+        from vecmetric.train.agreement import warn_unchanged
         from vecmetric.train.fitting import fit
         from vecmetric.train.options import POOLED_SHAPE, read_options
 
@@ -97,6 +99,9 @@ class VecMLPMetric(VectorMetric):
         else:
             texts = examples.embed(model, self._encoder_for(start or {}), settings.progress)
         learned = fit(model, start, examples, texts, settings, self._text_overlap)
+        if learned is None:
+            warn_unchanged(self.name)
+            return self
         if isinstance(model, AlignHead):
             learned = {name: _halved(array) for name, array in learned.items()}
         self._model = model

@@ -110,7 +110,9 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def choose_synonyms(choice: Any, language: str, threshold: float | None) -> Synonyms:
+def choose_synonyms(
+    choice: Any, language: str, threshold: float | None, device: str | None
+) -> Synonyms:
     """What METEOR's `synonyms=` names."""
     if choice is None or choice is False:
         return Synonyms()
@@ -125,8 +127,11 @@ def choose_synonyms(choice: Any, language: str, threshold: float | None) -> Syno
         return WordNetSynonyms(find_wordnet() if choice == "wordnet" else Path(choice).expanduser())
     from vecmetric.backends import get_backend
 
-    return VectorSynonyms(get_backend(choice, trg_lang=language), threshold)
+    return VectorSynonyms(get_backend(choice, trg_lang=language, device=device), threshold)
 
 
 def _names_backend(choice: str) -> bool:
-    return choice in ("fast", "accurate") or choice.startswith(("w2v:", "hf:", "nmt:"))
+    """Whether this is a backend's name, alone or with its `:PLACE` or `,option=`."""
+    from vecmetric.backends import _NAMES
+
+    return re.split("[:,]", choice)[0] in _NAMES

@@ -4,13 +4,13 @@ import re
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
-from unicodedata import normalize
 
 import numpy as np
 from sacrebleu.metrics.base import Score
 
-from vecmetric import store
+from vecmetric import store, typography
 from vecmetric.backends import Backend, get_backend
 from vecmetric.explanation import Explanation, explain_tokens
 from vecmetric.formulas.model import Encoded, Model, Verdict
@@ -18,6 +18,8 @@ from vecmetric.kernels.threads import map_slices
 from vecmetric.mean_metric import MeanMetric, short_hash
 from vecmetric.metric import Streams, Texts
 from vecmetric.metrics.chrf import CHRF
+from vecmetric.origins import original_spans
+from vecmetric.typography import normalize
 
 _CHUNK_TOKENS = 8192  # Judged at once: few enough for the processor's cache.
 _LOW_COVERAGE = 0.5
@@ -68,6 +70,14 @@ class VectorMetric(MeanMetric):
         self.backend: Backend = get_backend(backend, trg_lang=trg_lang, device=device)
         self._chrf = CHRF()
         super().__init__(trg_lang, references, sources)
+        languages = self.backend.languages
+        if self.trg_lang and languages is not None and self.trg_lang not in languages:
+            warnings.warn(
+                f"the backend's encoder was not trained on the language {trg_lang!r}, so "
+                f"{self.title} sees little more than spelling there: prefer chrF, or a backend "
+                "that was made for this language",
+                stacklevel=3,
+            )
 
     @abstractmethod
     def _choices(self) -> dict[str, Any]:
@@ -104,7 +114,7 @@ class VectorMetric(MeanMetric):
     ) -> np.ndarray:
         systems = self._check_corpus([first, second], references, sources)[0]
         # Equal texts in different batches may differ in float32's last digit.
-        differ = [normalize("NFC", a) != normalize("NFC", b) for a, b in zip(*systems, strict=True)]
+        differ = [normalize(a) != normalize(b) for a, b in zip(*systems, strict=True)]
         return self._preferences(systems, references, sources) * differ
 
     def explain(
@@ -116,13 +126,14 @@ class VectorMetric(MeanMetric):
                 f"{self.name} pools each text into one vector, so no word has a cost of its own: "
                 "use pooling='align' or head='align' for explanations"
             )
-        texts = [normalize("NFC", text) for text in self._check_sentence(hypothesis, references)]
+        texts = self._check_sentence(hypothesis, references)
         prepared = self._prepare(texts, self._repeat_source(source, len(texts)))
         right = np.arange(1, len(texts))
         scores = self._pair_rows(prepared, prepared, 0 * right, right)[:, 0]
         best = int(np.argmax(scores)) + 1
         pair = texts[0], texts[best]
-        spans = self.backend.spans(pair[0]), self.backend.spans(pair[1])
+        first, second = (original_spans(t, self.backend.spans(normalize(t))) for t in pair)
+        spans = first, second
         costs = np.ones(len(spans[0]) + len(spans[1]))
         partner = np.arange(len(costs))
         if all(spans):
@@ -197,19 +208,20 @@ class VectorMetric(MeanMetric):
         return self.backend
 
     def _options(self) -> dict[str, Any]:
-        return {**self._choices(), **self.backend.signature(), "weights": self._digest}
+        own = {"typography": typography.VERSION, "weights": self._digest}
+        return {**self._choices(), **self.backend.signature(), **own}
 
     def _backend_label(self) -> list[str]:
         signature = self.backend.signature()
-        model, folder = signature["model"], getattr(self.backend, "folder", None)
-        if model in ("fast", "accurate") and not folder and signature.get("layer", "9") == "9":
+        model = signature["model"]
+        if model in ("fast", "accurate") and signature == _usual_signature(model):
             return [] if model == "fast" else [model]
         return [f"{str(model).rpartition('/')[2]}@{short_hash(str(signature))[:6]}"]
 
     def _prepare(self, texts: list[str], sources: list[str] | None) -> Prepared:
         parameters = self._parameters()
-        texts = [normalize("NFC", text) for text in texts]
-        embedded = self._encoder().embed(texts, sources)
+        texts = list(map(normalize, texts))
+        embedded = self._encoder().embed(texts, sources and list(map(normalize, sources)))
         tokens = known = embedded.offsets[1:] - embedded.offsets[:-1]
         if embedded.known is not None and not embedded.known.all():
             counted = np.concatenate([[0], np.cumsum(embedded.known[embedded.ids])])
@@ -278,6 +290,12 @@ class VectorMetric(MeanMetric):
         score, count, distance, known, tokens, pairs = map(float, stats)
         coverage = known / tokens if tokens else 1.0
         return VectorScore(self.name, score / count, distance / max(pairs, 1), coverage)
+
+
+@cache
+def _usual_signature(name: str) -> dict[str, Any]:
+    """The signature of a named backend with no options, which a copy in a folder shares."""
+    return get_backend(name).signature()
 
 
 def _describe(signature: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from unicodedata import normalize
 import numpy as np
 
 from vecmetric import kernels
+from vecmetric.casing import lowered
 from vecmetric.inputs import is_blank
 
 _composed = partial(normalize, "NFC")
@@ -14,13 +15,17 @@ _PRIVATE_USE = 0x100000
 """From here on, each character is a token that is always kept, and can stand in for a sign."""
 
 
-def split_words(texts: list[str], lowercase: bool, punctuation: bool) -> Any:
+def split_words(texts: list[str], lowercase: bool, punctuation: bool, respell: bool = True) -> Any:
     """`Tokens`: runs of letters and digits; single signs; single characters of unspaced scripts.
 
     Texts are first brought into NFC, and combining marks stay with the character that bears them.
     Without `punctuation`, only a text that has nothing else keeps its punctuation.
+    With `respell`, folding case also writes `ß` as `ss`, which is what its capitals read as.
     """
     alphabet, texts = kernels.characters.words(lowercase, punctuation), list(map(_composed, texts))
+    if lowercase:  # The alphabet folds each character alone, and to one character.
+        fold = str.casefold if respell else str
+        texts = [text if text.isascii() else fold(lowered(text)) for text in texts]
     tokens = kernels.tokens.tokenize(texts, alphabet)
     wordless = (tokens.offsets[1:] == tokens.offsets[:-1]).nonzero()[0]
     if signs := [i for i in wordless.tolist() if not is_blank(texts[i])]:

@@ -1,7 +1,7 @@
 """Judgments as arrays: each text once, each pair once, and the rows grouped by reference."""
 
+from functools import cache
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 from tqdm import tqdm
@@ -9,11 +9,15 @@ from tqdm import tqdm
 from vecmetric import inputs
 from vecmetric.backends import Backend, Embedded
 from vecmetric.backends.base import concatenate
+from vecmetric.formulas.arrays import Parameters
 from vecmetric.formulas.model import Model
-from vecmetric.judgments import Scores, judgment_sets
+from vecmetric.judgments import Judgments, Scores, judgment_sets
 from vecmetric.metric import Metric
+from vecmetric.train.agreement import ordered_pairs, pair_accuracy
+from vecmetric.typography import normalize
 
 _BLOCK_TEXTS = {True: 512, False: 16384}  # By whether the backend is contextual.
+_CHECKED_PAIRS, _BLOCK_PAIRS = 8192, 128  # Enough to know an accuracy to about half a point.
 
 
 class Examples:
@@ -22,17 +26,25 @@ class Examples:
     Row k, of set `origin[k]`, judges the pair `first[k]`. Where `ranked[k]`, `target[k]` is its
     label against the pair `second[k]`; otherwise it is a score, and `second[k] == first[k]`.
     Pair p is the text `pairs[p, 0]` against the reference `pairs[p, 1]`.
-    `noisy[s]` is false for the sets that `certain` numbers.
+    Scores for one source share their `segment`, and `rivals` counts the other rows in it.
+    `noisy[s]` is false for the sets that `certain` numbers. Empty sets keep their numbers.
     """
 
     def __init__(self, judgments: Any, metric: Metric, certain: Any = None) -> None:
-        sets = judgment_sets(judgments)
+        sets = inputs.as_list(
+            [judgments] if isinstance(judgments, Judgments) else judgments,
+            "judgments",
+            "what read_judgments returns, or a list of those",
+        )
+        judgment_sets(sets)  # Refuses anything else.
+        normalized = cache(normalize)
         texts: dict[tuple[str, str], int] = {}
         pairs: dict[tuple[int, int], int] = {}
         groups: dict[str, int] = {}
+        segments: dict[tuple[int, int, int], int] = {}
         rows = []
         for origin, judged in enumerate(sets):
-            if metric.needs_source and judged.sources is None:
+            if metric.needs_source and judged and judged.sources is None:
                 raise ValueError("this backend reads the source: the judgments need a src column")
             if isinstance(judged, Scores):
                 columns = [judged.hypotheses, judged.hypotheses, judged.references]
@@ -42,24 +54,32 @@ class Examples:
                 inputs.check_texts(column, "judged texts", metric.max_characters)
             sources = judged.sources if metric.needs_source else None
             targets = judged.scores if isinstance(judged, Scores) else judged.labels
+            numbers = judged.segments().tolist()
             for row, three in enumerate(zip(*columns, strict=True)):
                 if any(map(inputs.is_blank, three)):
                     continue
-                source = sources[row] if sources else ""
+                source = normalized(sources[row]) if sources else ""
                 a, b, reference = (
-                    texts.setdefault((normalize("NFC", text), source), len(texts)) for text in three
+                    texts.setdefault((normalized(text), source), len(texts)) for text in three
                 )
                 first, second = (pairs.setdefault((h, reference), len(pairs)) for h in (a, b))
-                group = groups.setdefault(three[2].strip(), len(groups))
-                rows.append((origin, group, first, second, targets[row]))
+                group = groups.setdefault(normalized(three[2]), len(groups))
+                segment = segments.setdefault((origin, numbers[row], reference), len(segments))
+                rows.append((origin, group, segment, first, second, targets[row]))
         if not rows:
             raise ValueError("there is no judgment to learn from: every row has a blank text")
         table = np.array(rows)
-        self.origin, self.group, self.first, self.second = table[:, :4].astype(np.int64).T
-        self.target = table[:, 4]
+        numbered = table[:, :5].astype(np.int64).T
+        self.origin, self.group, self.segment, self.first, self.second = numbered
+        self.target = table[:, 5]
         self.sets = len(sets)
-        self.ranked = np.array([not isinstance(judged, Scores) for judged in sets])[self.origin]
-        self.noisy = self._noisy_sets(certain)
+        rankings = np.array([not isinstance(judged, Scores) for judged in sets])
+        self.ranked = rankings[self.origin]
+        self.noisy = self._noisy_sets(certain, np.flatnonzero(rankings).tolist())
+        # Several ratings of one translation are no rivals.
+        translations = np.bincount(np.unique([self.segment, self.first], axis=1)[0])
+        contested = ~self.ranked & (translations[self.segment] > 1)
+        self.rivals = (np.bincount(self.segment)[self.segment] - 1) * contested
         self.pairs = np.array(list(pairs))
         self.texts = [text for text, _ in texts]
         self.sources = [source for _, source in texts] if metric.needs_source else None
@@ -90,6 +110,44 @@ class Examples:
         held = min(int(np.ceil(share * len(groups))), len(groups) - 1)
         return groups[held:], groups[:held]
 
+    def orders(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Places `(better, worse)` in `rows`, of scores for different translations of a segment.
+
+        Scores that have no rivals are compared with the others of their set instead.
+        """
+        scored = np.flatnonzero(~self.ranked[rows])
+        own = rows[scored]
+        keys = np.where(self.rivals[own] > 0, self.segment[own], -1 - self.origin[own])
+        better, worse = ordered_pairs(keys, self.target[own])
+        differ = self.first[own[better]] != self.first[own[worse]]
+        return scored[better[differ]], scored[worse[differ]]
+
+    def preferences(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What people preferred in `rows`: the better pairs, the worse pairs, and a row of each."""
+        better, worse = (rows[places] for places in self.orders(rows))
+        ranked = rows[self.ranked[rows] & (self.target[rows] != 0)]
+        sides = self.first[ranked], self.second[ranked]
+        winners, losers = np.where(self.target[ranked] > 0, sides, sides[::-1])
+        return (
+            np.append(self.first[better], winners),
+            np.append(self.first[worse], losers),
+            np.append(better, ranked),
+        )
+
+    def accuracy(self, model: Model, parameters: Parameters, reduced: Embedded) -> float:
+        """The pair accuracy of a model that has seen no label, so that every row can test it."""
+        whole = (np.diff(reduced.offsets) > 0)[self.pairs].all(axis=1)
+        rows = np.flatnonzero(whole[self.first] & whole[self.second])
+        sides = np.array(self.preferences(rows)[:2])
+        sides = sides[:, :: 1 + sides.shape[1] // _CHECKED_PAIRS]
+        chosen, scores = np.unique(sides), np.zeros(len(self.pairs))
+        for start in range(0, len(chosen), _BLOCK_PAIRS):
+            block = chosen[start : start + _BLOCK_PAIRS]
+            both = (reduced.take(texts).compact() for texts in self.pairs[block].T)
+            hypotheses, references = (model.encode(parameters, texts) for texts in both)
+            scores[block] = model.judge(parameters, hypotheses, references, None).scores
+        return pair_accuracy(scores[sides[0]] - scores[sides[1]])
+
     def standardized(self) -> np.ndarray:
         """`target`, with the scores of each set brought to mean 0 and deviation 1."""
         target = self.target.copy()
@@ -100,9 +158,8 @@ class Examples:
             target[rows] = (target[rows] - target[rows].mean()) / target[rows].std()
         return target
 
-    def _noisy_sets(self, certain: Any) -> np.ndarray:
+    def _noisy_sets(self, certain: Any, rankings: list[int]) -> np.ndarray:
         """For each set: whether it is not among `certain`, which must number sets of rankings."""
-        rankings = np.unique(self.origin[self.ranked]).tolist()
         numbers = np.asarray([] if certain is None else certain)
         if numbers.ndim != 1 or numbers.dtype == bool or not set(numbers.tolist()) <= set(rankings):
             raise ValueError(

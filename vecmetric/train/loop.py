@@ -34,10 +34,13 @@ def descend(
     options: Options,
     rng: np.random.Generator,
     pace: Callable[[str], float] = lambda name: 1.0,
-) -> None:
+    accuracy: Callable[[], float] | None = None,
+) -> bool:
     """Lower `loss` over `training`, and leave `parameters` as they were at their best validation.
 
-    `pace` gives each parameter's multiple of the learning rate.
+    `pace` gives each parameter's multiple of the learning rate. With `accuracy`, which measures
+    `validation` too, the start competes: an epoch must have a lower loss and no lower accuracy.
+    Returns whether training won.
     """
     learned = {name: tensor for name, tensor in parameters.items() if tensor.requires_grad}
     groups = [
@@ -48,7 +51,11 @@ def descend(
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     starts = range(0, len(training), options.batch_size)
     steps, halvings, waited = options.epochs * len(starts), 0, 0
-    best_loss, best = math.inf, None
+    lowest = best_loss = math.inf
+    best = initial = None
+    if accuracy and validation:
+        best_loss, least_accuracy = _mean_loss(loss, validation, options.batch_size), accuracy()
+        best = initial = _copies(learned)
     with tqdm(total=steps, desc="Training", disable=not options.progress, delay=1) as bar:
         for epoch in range(options.epochs):
             order = rng.permutation(len(training))
@@ -69,15 +76,21 @@ def descend(
                 continue
             held_out = _mean_loss(loss, validation, options.batch_size)
             bar.set_postfix(epoch=epoch + 1, validation_loss=held_out, refresh=False)
-            if held_out < best_loss:
-                best_loss, waited = held_out, 0
-                best = {name: tensor.detach().clone() for name, tensor in learned.items()}
+            if held_out < best_loss and (not accuracy or accuracy() >= least_accuracy):
+                best_loss, best = held_out, _copies(learned)
+            if held_out < lowest:
+                lowest, waited = held_out, 0
             else:
                 halvings, waited = halvings + 1, waited + 1
                 if waited == options.patience:
                     break
     for name, tensor in (best or {}).items():
         learned[name].data = tensor
+    return initial is None or best is not initial
+
+
+def _copies(tensors: Tensors) -> Tensors:
+    return {name: tensor.detach().clone() for name, tensor in tensors.items()}
 
 
 def _schedule(options: Options, done: float, epoch: int, halvings: int) -> float:

@@ -27,7 +27,9 @@ class Options:
         choices=("constant", "step", "plateau", "linear"),
     )
     weight_decay: float = _option(0.0, "decoupled weight decay of the matrices", least=0)
-    validation: float = _option(0.1, "the share of references held out to stop early", least=0)
+    validation: float = _option(
+        0.1, "the share of references held out, to stop early and to check for a gain", least=0
+    )
     patience: int = _option(3, "stop after this many epochs without progress", least=1)
     seed: int = _option(0, "the same seed, data and machine give the same model", least=0)
     restart: bool = _option(False, "start from random weights even if the metric has some")

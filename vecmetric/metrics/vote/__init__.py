@@ -80,12 +80,23 @@ class BleuMeteorRougeVote(Tally):
         chances[same] = 0, 1, 0
         return chances
 
-    def fit(self, judgments: Any, *, seed: int = 0) -> Self:
-        """Learn the classifier afresh from `Scores`, `Rankings` or a list of them."""
+    def fit(self, judgments: Any, *, seed: int = 0, validation: float = 0.1) -> Self:
+        """Learn the classifier afresh from `Scores`, `Rankings` or a list of them.
+
+        A trained vote stays as it is, with a warning, if it does better than a new one on the
+        share `validation` of the references. Otherwise the new one learns from all of them.
+        """
         from vecmetric.judgments import judgment_sets
         from vecmetric.metrics.vote.fitting import fit
+        from vecmetric.train.agreement import warn_unchanged
+        from vecmetric.train.options import Options
 
-        self._adopt(fit(self.classifier, Tally(self.voters), judgment_sets(judgments), seed))
+        options, sets = Options(seed=seed, validation=validation), judgment_sets(judgments)
+        learned = fit(self.classifier, Tally(self.voters), sets, self._model, options)
+        if learned is None:
+            warn_unchanged(self.name)
+        else:
+            self._adopt(learned)
         return self
 
     def save(self, folder: store.Folder) -> None:

@@ -1,6 +1,7 @@
 """Fits the vote's classifiers."""
 
 import warnings
+from zlib import crc32
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,19 +15,57 @@ from vecmetric.judgments.kinds import number_keys
 from vecmetric.metrics.vote import classifiers
 from vecmetric.metrics.vote.tally import VOTES, Tally
 from vecmetric.store import Arrays
+from vecmetric.train.agreement import pair_accuracy
+from vecmetric.train.options import Options
+from vecmetric.typography import normalize
 
 _PARTNERS = 8
 _LANDMARKS, _GAMMA = 64, 0.02
 _HIDDEN_UNITS, _EPOCHS, _WEIGHT_DECAY = 8, 50, 0.3
 
 
-def fit(classifier: str, tally: Tally, sets: list[Judgments], seed: int) -> Arrays:
-    """The arrays that `classifiers.probabilities` reads, with the voters' `weights`."""
-    rng = np.random.default_rng(seed)
+def fit(
+    classifier: str,
+    tally: Tally,
+    sets: list[Judgments],
+    start: Arrays | None,
+    options: Options,
+) -> Arrays | None:
+    """The arrays that `classifiers.probabilities` reads, with the voters' `weights`.
+
+    The result is `None` if a fit without some held-out references does worse on them than `start`.
+    """
+    rng, seed = np.random.default_rng(options.seed), options.seed
     pairs = [_voted_pairs(tally, judged, rng) for judged in sets]
-    first, second, labels = map(np.concatenate, zip(*pairs, strict=True))
+    first, second, labels, references = map(np.concatenate, zip(*pairs, strict=True))
     differ = (first != second).any(axis=1)  # The others tie by rule.
-    first, second, labels = first[differ], second[differ], labels[differ]
+    first, second, labels, references = (a[differ] for a in (first, second, labels, references))
+    model = _fit(classifier, first, second, labels, seed)
+    if start is None:
+        return model
+    distinct, numbers = np.unique(references, return_inverse=True)
+    held = rng.permutation(len(distinct)) < np.ceil(options.validation * len(distinct))
+    sides = held[numbers.reshape(-1, 2)]
+    training, checked = ~sides.any(axis=1), sides.all(axis=1) & (labels != 0)
+    if not checked.any():
+        return model
+    try:
+        trial = _fit(classifier, first[training], second[training], labels[training], seed, False)
+    except ValueError:  # Too few judgments to spare any.
+        return model
+    gaps = (first - second)[checked] * labels[checked, None]
+    old, new = (pair_accuracy(gaps @ arrays["weights"]) for arrays in (start, trial))
+    return model if new >= old else None
+
+
+def _fit(
+    classifier: str,
+    first: np.ndarray,
+    second: np.ndarray,
+    labels: np.ndarray,
+    seed: int,
+    warn: bool = True,
+) -> Arrays:
     if not labels.any():
         raise ValueError(
             "there is nothing to learn from: the judgments need translations that people rated "
@@ -34,7 +73,7 @@ def fit(classifier: str, tally: Tally, sets: list[Judgments], seed: int) -> Arra
         )
     linear = classifiers.features("logistic", {}, first, second)
     if classifier == "logistic":
-        weights, tie = _vote_weights(*linear, labels)
+        weights, tie = _vote_weights(*linear, labels, warn)
         return {"weights": weights, "tie": tie}
     inputs = np.vstack([classifiers.pair_inputs(*p) for p in ((first, second), (second, first))])
     spread = inputs.std(axis=0)
@@ -44,23 +83,27 @@ def fit(classifier: str, tally: Tally, sets: list[Judgments], seed: int) -> Arra
     odd, even = classifiers.features(classifier, model, first, second)
     model["lean"], model["tie"] = _regress(odd, even, labels)
     # A score for one hypothesis alone: the weighted vote that best imitates the classifier.
-    model["weights"] = _vote_weights(*linear, np.sign(odd[:, 0]).astype(np.int64))[0]
+    model["weights"] = _vote_weights(*linear, np.sign(odd[:, 0]).astype(np.int64), warn)[0]
     return model
 
 
 def _voted_pairs(
     tally: Tally, judged: Judgments, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The votes for each side, `(pairs, voters)`, and the labels."""
+) -> tuple[np.ndarray, ...]:
+    """The votes for each side, `(pairs, voters)`; the labels; and both references' hashes."""
+    references = np.array([crc32(normalize(r).encode(errors="replace")) for r in judged.references])
     if isinstance(judged, Rankings):
         texts = judged.first + judged.second, judged.references * 2
         rows = distinct_statistics(tally, *texts, judged.sources and judged.sources * 2)
         first, second = np.split(rows[:, VOTES], 2)
-        return first, second, judged.labels
+        return first, second, judged.labels, np.column_stack([references, references])
     rows = distinct_statistics(tally, judged.hypotheses, judged.references, judged.sources)
-    a, b = np.hstack([judged.pairs(), _random_pairs(judged, rng)])
+    a, b = judged.pairs()
+    # Pairs across sources mostly teach that long ones score lower, so they are a last resort.
+    if np.count_nonzero(judged.scores[a] != judged.scores[b]) < len(judged) / 2:
+        a, b = np.hstack([(a, b), _random_pairs(judged, rng)])
     labels = np.sign(judged.scores[a] - judged.scores[b]).astype(np.int64)
-    return rows[a, VOTES], rows[b, VOTES], labels
+    return rows[a, VOTES], rows[b, VOTES], labels, references[np.column_stack([a, b])]
 
 
 def _random_pairs(judged: Scores, rng: np.random.Generator) -> np.ndarray:
@@ -74,18 +117,19 @@ def _random_pairs(judged: Scores, rng: np.random.Generator) -> np.ndarray:
 
 
 def _vote_weights(
-    odd: np.ndarray, even: np.ndarray, labels: np.ndarray
+    odd: np.ndarray, even: np.ndarray, labels: np.ndarray, warn: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """`_regress`, but where no voter agrees with the labels, all of them count against."""
     for sign in (1, -1):
         weights, tie = _regress(sign * odd, even, labels)
         if weights.any():
             return sign * weights, tie
-        warnings.warn(
-            "no voter agrees with these judgments: check that a higher score, or a label of 1 "
-            "for hyp1, means better",
-            stacklevel=2,
-        )
+        if warn:
+            warnings.warn(
+                "no voter agrees with these judgments: check that a higher score, or a label of 1 "
+                "for hyp1, means better",
+                stacklevel=2,
+            )
     raise ValueError("there is nothing to learn from: the judgments cancel each other out")
 
 

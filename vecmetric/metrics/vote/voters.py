@@ -38,8 +38,9 @@ def state(voter: Any, key: str | None) -> tuple[Any, Arrays]:
         return voter.state()
     if key:
         return key, {}
+    portable = {name: value for name, value in voter._arguments.items() if name != "device"}
     try:
-        arguments = json.dumps(voter._arguments, default=fspath)
+        arguments = json.dumps(portable, default=fspath)
     except TypeError as error:
         raise ValueError(
             f"cannot save the voter {voter_name(voter)}: give its options as plain values or "
@@ -61,7 +62,8 @@ def restore_all(
         if isinstance(config, str):
             restored.append(config)
         elif "options" in config:
-            restored.append(metric_class(config["metric"])(**config["options"]))
+            where = {"device": device} if config["metric"] == "meteor" else {}
+            restored.append(metric_class(config["metric"])(**config["options"], **where))
         else:
             prefix = f"{place}."
             own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
