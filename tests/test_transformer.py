@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -8,7 +9,10 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+import vecmetric
+from vecmetric import store
 from vecmetric.backends import TransformerBackend, get_backend
+from vecmetric.backends.hashes import content_hash
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TEXTS = ["The train is late.", "Rain.", "She has not seen the old house."]
@@ -85,6 +89,59 @@ def test_signature_follows_content_not_place(original, folder):
     weights = load_file(folder / "model.safetensors")
     save_file({name: 2 * weight for name, weight in weights.items()}, folder / "model.safetensors")
     assert TransformerBackend(folder).signature() != signature
+
+
+UNRELATED = ["predictions.txt", "trainer_state.json", "word2vec.model", "model_best.safetensors"]
+
+
+def test_only_the_files_that_decide_scores_are_in_the_signature(folder):
+    signature = TransformerBackend(folder).signature()
+    for name in [*UNRELATED, "pytorch_model.bin"]:
+        (folder / name).write_text("{}")
+    assert TransformerBackend(folder).signature() == signature
+    with (folder / "tokenizer_config.json").open("a") as file:
+        file.write("\n")
+    assert TransformerBackend(folder).signature() != signature
+
+
+def test_every_shard_is_needed_and_in_the_signature(folder):
+    model = transformers.AutoModel.from_pretrained(folder)
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size="20KB")
+    signature = TransformerBackend(folder).signature()
+    last = max(folder.glob("model-*"))
+    save_file({name: weight + 1 for name, weight in load_file(last).items()}, last)
+    assert TransformerBackend(folder).signature() != signature
+    last.unlink()
+    with pytest.raises(FileNotFoundError, match="not a model folder"):
+        TransformerBackend(folder)
+
+
+def test_a_format_1_model_opens_though_its_hash_covered_unrelated_files(folder, tmp_path):
+    (folder / UNRELATED[0]).write_text("before the model was saved")
+    metric, saved = vecmetric.VecDistanceMetric(f"hf:{folder}"), tmp_path / "saved"
+    config, arrays = metric.state()
+    config["backend"]["signature"]["rev"] = content_hash(sorted(folder.iterdir()))
+    store.write(saved, config, arrays)
+    (folder / UNRELATED[1]).write_text("after")
+    expected = metric.sentence_score(TEXTS[0], TEXTS[2:]).score
+    assert vecmetric.load(saved).sentence_score(TEXTS[0], TEXTS[2:]).score == expected
+    moved = folder.rename(tmp_path / "moved")
+    for backend in (f"hf:{moved},layer=3", TransformerBackend(moved)):
+        assert vecmetric.load(saved, backend=backend).backend.content == metric.backend.content
+    with (moved / "tokenizer.json").open("a") as file:
+        file.write("\n")
+    with pytest.raises(ValueError, match="was trained on the backend"):
+        vecmetric.load(saved, backend=f"hf:{moved}")
+
+
+def test_a_missing_protobuf_is_named(folder, monkeypatch):
+    (folder / "tokenizer.json").unlink()
+    (folder / "a.spm").rename(folder / "sentencepiece.bpe.model")
+    monkeypatch.setitem(sys.modules, "google.protobuf", None)
+    monkeypatch.setattr(transformers.utils, "is_protobuf_available", lambda: False)
+    with pytest.raises(ImportError, match="pip install protobuf"):
+        TransformerBackend(folder)
 
 
 def test_missing_weights_are_refused_not_made_up(folder):

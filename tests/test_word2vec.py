@@ -3,15 +3,17 @@ import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from gensim import downloader
-from gensim.models import FastText, KeyedVectors
-from gensim.models.fasttext import save_facebook_model
 
 import vecmetric
 from vecmetric.backends import Word2VecBackend, get_backend, word_cache
+
+downloader = pytest.importorskip("gensim.downloader")
+from gensim.models import FastText, KeyedVectors  # noqa: E402
+from gensim.models.fasttext import save_facebook_model  # noqa: E402
 
 WORDS = ["the", "dog", "cat", "Paris", "café", "e-mail", "今天", "高兴", "a\xa0b", "."]
 VECTORS = np.random.default_rng(0).normal(size=(len(WORDS), 24)).astype(np.float32)
@@ -55,6 +57,11 @@ FORMATS = {
     "word2vec.bin": BINARY,
     "text.gz": gzip.compress(TEXT.encode()),
     "binary.gz": gzip.compress(BINARY),
+    "TEXT.GZ": gzip.compress(TEXT.encode()),
+    "BINARY.GZ": gzip.compress(BINARY),
+    "pandas.txt": " ".join(["word", *map(str, range(24))]) + "\n" + GLOVE,
+    "unnamed.txt": " ".join(["", *map(str, range(24))]) + "\n" + GLOVE,
+    "r.txt": " ".join(f'"V{i + 1}"' for i in range(24)) + "\n" + GLOVE,
 }
 
 
@@ -76,6 +83,30 @@ def test_gensims_own_binary_files_and_repeated_words(tmp_path, write):
 def test_glove_words_may_hold_spaces(write):
     backend = Word2VecBackend(write("a 1 2\n. . . 3 4\nb 5 6\n"))
     assert backend.embed(["b a"])[0].tolist() == [[5, 6], [1, 2]]
+
+
+def test_a_header_is_told_from_a_short_vector(write):
+    rows = "dog 0.5 1 2\ncat 1 0 2\n"
+    clean = Word2VecBackend(write(rows)).signature()
+    for header in ("word 0 1 2\n", "Token 1.0 2.0 3.0\n"):
+        assert Word2VecBackend(write(header + rows)).signature() == clean
+    for content in ("cow 0 1 2\n" + rows, "3 3\nword 0 1 2\n" + rows):
+        assert Word2VecBackend(write(content)).embed(["cow word"]).known.sum() == 1
+
+
+@pytest.mark.parametrize("cut", [b"caf\xc3", "猫猫".encode()[:-1], "猫".encode()[:1]])
+def test_a_word_cut_in_mid_character_is_read_as_in_the_binary_format(write, cut):
+    text, binary = (content.replace(b"Paris", cut) for content in (TEXT.encode(), BINARY))
+    assert Word2VecBackend(write(text)).signature() == Word2VecBackend(write(binary)).signature()
+
+
+def test_without_gensim_text_is_read_and_the_rest_names_the_remedy(write, monkeypatch):
+    for name in [name for name in sys.modules if name.partition(".")[0] == "gensim"]:
+        monkeypatch.setitem(sys.modules, name, None)
+    assert Word2VecBackend(write(TEXT)).embed(["dog"]).known.all()
+    for vectors in (write(BINARY), "glove-wiki-gigaword-50"):
+        with pytest.raises(ImportError, match=r"pip install gensim.*no wheel"):
+            Word2VecBackend(vectors)
 
 
 FAULTS = [
@@ -118,7 +149,7 @@ def test_fasttext_composes_unknown_words_from_subwords(tmp_path, write, cache):
     model = FastText([["the", "dog", "barks"]] * 5, vector_size=8, bucket=50, workers=1)
     save_facebook_model(model, str(tmp_path / "model.bin"))
     content = (tmp_path / "model.bin").read_bytes()
-    files = [tmp_path / "model.bin"] * 2 + [write(gzip.compress(content), "model.bin.gz")]
+    files = [tmp_path / "model.bin"] * 2 + [write(gzip.compress(content), "model.bin.GZ")]
     for vectors in (model.wv, *files):
         embedded = Word2VecBackend(vectors).embed(["dog doggy"])
         np.testing.assert_allclose(embedded[0], model.wv[["dog", "doggy"]], atol=1e-6)
@@ -173,6 +204,23 @@ def test_a_damaged_or_stale_cache_is_rebuilt(write, cache):
     write(TEXT.replace("dog", "fox"))
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert Word2VecBackend(path).embed(["fox"]).known.all()
+
+
+def test_writers_of_two_versions_of_a_file_never_mix_their_arrays(write, cache, monkeypatch):
+    path, replacing = write(TEXT), word_cache.replacing
+
+    def interrupted(file):
+        if file.name == "index.json":
+            monkeypatch.setattr(word_cache, "replacing", replacing)
+            Word2VecBackend(write(TEXT.replace("dog", "fox")))
+        return replacing(file)
+
+    monkeypatch.setattr(word_cache, "replacing", interrupted)
+    Word2VecBackend(path)
+    write(TEXT)
+    with ThreadPoolExecutor(4) as pool:
+        for backend in pool.map(Word2VecBackend, [path] * 8):
+            assert backend.embed(["dog"]).known.all()
 
 
 def test_an_unwritable_cache_is_no_error(write, cache):

@@ -31,6 +31,15 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_CLASSES[name]}"), name)
 
 
+def split_options(name: str) -> tuple[str, dict[str, Any]]:
+    """`"hf:roberta-base,layer=10"` as `("hf:roberta-base", {"layer": 10})`."""
+    name, *settings = re.split(r",(?=\w+=)", name)
+    pairs = (setting.split("=", 1) for setting in settings)
+    return name, {
+        key: int(value) if re.fullmatch(r"-?\d+", value) else value for key, value in pairs
+    }
+
+
 def get_backend(
     backend: Any, *, trg_lang: str = "", device: str | None = None, **options: Any
 ) -> Backend:
@@ -41,9 +50,8 @@ def get_backend(
     if isinstance(backend, Backend):
         return backend
     if isinstance(backend, str):
-        backend, *settings = re.split(r",(?=\w+=)", backend)
-        for key, _, value in (setting.partition("=") for setting in settings):
-            options[key] = int(value) if re.fullmatch(r"-?\d+", value) else value
+        backend, settings = split_options(backend)
+        options.update(settings)
     if hasattr(backend, "token_states"):
         return __getattr__("TorchModelBackend")(backend, device=device, **options)
     backend = getattr(backend, "wv", backend)  # The vectors of a gensim model.

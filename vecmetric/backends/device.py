@@ -6,28 +6,38 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 from vecmetric.backends import base
+from vecmetric.backends.full_precision import full_precision
+
+
+def check_device(device: str | torch.device | None) -> None:
+    """Raise if `device` cannot be used. This does not start CUDA, which would not survive fork."""
+    if device is None:
+        return
+    try:
+        named = torch.device(device)
+    except RuntimeError as error:
+        raise ValueError(f"unknown device {device!r}: use such as cpu, cuda or cuda:1") from error
+    if named.type == "cuda" and (named.index or 0) >= torch.cuda.device_count():
+        raise ValueError(f"torch finds no GPU for device {device!r}: use cpu")
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
-    """`device`, or by default the current GPU where there is one."""
+    """`device`, or by default the current GPU where there is one. This may start CUDA."""
+    check_device(device)
     if device is None:
         device = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        chosen = torch.device(device)
-    except RuntimeError as error:
-        raise ValueError(f"unknown device {device!r}: use such as cpu, cuda or cuda:1") from error
-    if chosen.type != "cuda":
-        return chosen
-    if (chosen.index or 0) >= torch.cuda.device_count():
-        raise ValueError(f"torch finds no GPU for device {device!r}: use cpu")
-    return torch.device("cuda", torch.cuda.current_device()) if chosen.index is None else chosen
+    chosen = torch.device(device)
+    if chosen.type == "cuda" and chosen.index is None:
+        return torch.device("cuda", torch.cuda.current_device())
+    return chosen
 
 
 @contextmanager
 def undisturbed(device: torch.device) -> Iterator[None]:
-    """No gradients and no autocast; and in a forked process, one thread until the block ends."""
+    """No gradients, autocast or lowered precision; and in a forked process, one thread."""
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
+        stack.enter_context(full_precision(device))
         if torch.amp.is_autocast_available(device.type):
             stack.enter_context(torch.autocast(device.type, enabled=False))
         if base.forked():

@@ -10,6 +10,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from vecmetric.backends.checkpoint import SENTENCEPIECE_MODELS
+
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -22,7 +24,7 @@ def open_model(folder: Path, *, decoder: bool) -> tuple[Any, Any]:
         with _quiet():
             config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
             config._attn_implementation = None  # A saved choice can name kernels on the hub.
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_LOCAL)
+            tokenizer = _open_tokenizer(folder)
             auto: Any = transformers.AutoModel
             if type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
                 auto = transformers.AutoModelForSeq2SeqLM  # It knows what Marian never saves.
@@ -34,6 +36,8 @@ def open_model(folder: Path, *, decoder: bool) -> tuple[Any, Any]:
                 output_loading_info=True,
                 **_LOCAL,
             )
+    except _NeedsProtobuf:
+        raise
     except Exception as error:  # Each file has its own parser, and each parser its own errors.
         cause = " ".join(str(error).split())
         if "trust_remote_code" in cause:
@@ -49,6 +53,26 @@ def open_model(folder: Path, *, decoder: bool) -> tuple[Any, Any]:
     if not any((folder / name).is_file() for name in _vocabulary_files(tokenizer)):
         raise ValueError(f"{folder} has no tokenizer: save it there with its save_pretrained")
     return tokenizer, model.eval().requires_grad_(False)
+
+
+class _NeedsProtobuf(ImportError):
+    """Without protobuf, transformers tries to read the file as tiktoken's, and blames that."""
+
+
+def _open_tokenizer(folder: Path) -> Any:
+    try:
+        return transformers.AutoTokenizer.from_pretrained(folder, **_LOCAL)
+    except Exception as error:
+        converts = not (folder / "tokenizer.json").is_file() and any(
+            (folder / name).is_file() for name in SENTENCEPIECE_MODELS
+        )
+        blamed = converts or "protobuf" in str(error)
+        if blamed and not transformers.utils.is_protobuf_available():
+            raise _NeedsProtobuf(
+                f"the SentencePiece tokenizer in {folder} needs protobuf: "
+                "run `pip install protobuf`"
+            ) from error
+        raise
 
 
 class _Reached(Exception):

@@ -1,106 +1,107 @@
 """Finds a pretrained model's files: in a folder, in the hub's cache, or by downloading once."""
 
-import hashlib
-import os
+import re
+import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from vecmetric.atomic import replacing
+from vecmetric.backends import checkpoint
+from vecmetric.backends.hashes import content_hash, file_hash
 
-_TEXT_FILES = ("*.json", "*.model", "*.spm", "*.txt", "*.codes")
-# In order of preference. transformers reads the second kind with torch's `weights_only`.
-_WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
-
-
-def cache_folder() -> Path:
-    """Where vecmetric keeps what it can rebuild: `VECMETRIC_CACHE`, or the user's cache folder."""
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("VECMETRIC_CACHE") or Path(home) / "vecmetric")
-
-
-def content_hash(files: Sequence[Path]) -> str:
-    """Twelve digits that stand for the files' bytes. Each is read again only once it changes."""
-    return hashlib.sha256("".join(map(_file_hash, files)).encode()).hexdigest()[:12]
+_SHA256 = re.compile("[0-9a-f]{64}")
 
 
 def model_folder(
-    name_or_folder: str, revision: str | None = None, files: Sequence[str] | None = None
+    name_or_folder: str,
+    revision: str | None = None,
+    files: Sequence[str] | None = None,
+    content: str | None = None,
 ) -> tuple[Path, str]:
     """The folder that holds a model, and its hub revision or else a hash of its content.
 
-    `files` are those needed: by default the configuration, tokenizer and weights. A model in the
-    hub's cache is used without any network call.
+    `files` are those needed: by default the configuration, tokenizer and weights. A whole model in
+    the hub's cache is used without any network call, and a damaged one is refused.
+
+    For a pinned `revision`, `content` is the `content_hash` of its `files` in sorted order. A
+    folder with that content counts as the revision.
     """
     folder = Path(name_or_folder).expanduser()
     if folder.is_dir():
-        if not _complete(folder, files):
+        if not (found := _needed(folder, files)):
             needed = ", ".join(files or ("config.json", "model.safetensors"))
             raise FileNotFoundError(f"{folder} is not a model folder: it should hold {needed}")
-        patterns = files or _TEXT_FILES + _WEIGHT_FILES
-        return folder, content_hash(sorted({f for name in patterns for f in folder.glob(name)}))
+        digest = content_hash(found)
+        return folder, revision[:12] if revision and digest == content else digest
     if name_or_folder.startswith((".", "/", "~")) or name_or_folder.count("/") > 1:
         raise FileNotFoundError(f"there is no model folder {name_or_folder}")
-    snapshot = _cached(name_or_folder, revision, files) or _download(
-        name_or_folder, revision, files
-    )
+    snapshot = _snapshot(name_or_folder, revision, files)
+    found = _needed(snapshot, files)
+    intact = content_hash(found) == content if content else all(map(_is_intact, found))
+    if not intact:
+        from vecmetric.backends.download import command
+
+        names = [file.relative_to(snapshot).as_posix() for file in found]
+        raise ValueError(
+            f"the copy of {name_or_folder} in {snapshot} is damaged: fetch it again with "
+            f"`{command(name_or_folder, snapshot.name, names)} --force-download`"
+        )
     return snapshot, snapshot.name[:12]
 
 
+def _snapshot(name: str, revision: str | None, files: Sequence[str] | None) -> Path:
+    """The model's folder in the hub's cache, after fetching whatever it lacks."""
+    cached = _cached(name, revision, files)
+    if cached and (files or _knows_tokenizer(name, cached)):
+        return cached
+    from vecmetric.backends.download import download
+
+    try:
+        return download(name, revision, files)
+    except OSError:
+        if not cached:
+            raise
+    # Some repositories have no such file, and only the hub can tell whether this is one of them.
+    warnings.warn(
+        f"the cached {name} has no {checkpoint.TOKENIZER_CONFIG}, and none could be fetched: "
+        "if its repository has one, these scores may differ from those of the whole model",
+        stacklevel=2,
+    )
+    return cached
+
+
 def _cached(name: str, revision: str | None, files: Sequence[str] | None) -> Path | None:
+    """The cache's folder, if it has `files`, or else the weights and a vocabulary."""
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(name, files[0] if files else "config.json", revision=revision)
-    if isinstance(found, str) and _complete(Path(found).parent, files):
-        return Path(found).parent
-    return None
-
-
-def _download(name: str, revision: str | None, files: Sequence[str] | None) -> Path:
-    from huggingface_hub import snapshot_download
-
-    # Weights come last, so a folder that has them is whole.
-    rounds = [files] if files else [_TEXT_FILES, *([kind] for kind in _WEIGHT_FILES)]
-    cause = "it lacks the files needed"
+    first = files[0] if files else checkpoint.CONFIG
     try:
-        for patterns in rounds:
-            folder = snapshot_download(
-                name, revision=revision, allow_patterns=list(patterns), ignore_patterns="*/*"
-            )
-            if _complete(Path(folder), files):
-                return Path(folder)
-        cause += ", or the hub cannot be reached"
-    except Exception as error:  # The hub's client raises its own, its HTTP library's and OS errors.
-        cause = type(error).__name__
-    arguments = " ".join([name, *(files or ()), *(["--revision", revision] if revision else ())])
-    raise OSError(
-        f"the model {name} is not on this machine, and downloading it failed ({cause}). Where "
-        f"there is a network, run `hf download {arguments} --local-dir FOLDER`; then name that "
-        "folder in the backend, as in fast:FOLDER, accurate:FOLDER, hf:FOLDER or nmt:FOLDER"
-    )
+        found = try_to_load_from_cache(name, first, revision=revision)
+    except ValueError:  # A name that no repository can have; `download` says so.
+        return None
+    if not isinstance(found, str):
+        return None
+    folder = Path(found).parents[first.count("/")]
+    usable = _needed(folder, files) and (files or checkpoint.has_vocabulary(folder))
+    return folder if usable else None
 
 
-def _complete(folder: Path, files: Sequence[str] | None) -> bool:
-    if files:
-        return all((folder / name).is_file() for name in files)
-    weights = [file for kind in _WEIGHT_FILES for file in folder.glob(kind)]
-    # A shard is named like model-00001-of-00003.safetensors.
-    shards = {int(file.stem[-5:]) if "-of-" in file.stem else 1 for file in weights}
-    return (folder / "config.json").is_file() and bool(weights) and len(weights) >= min(shards)
+def _knows_tokenizer(name: str, folder: Path) -> bool:
+    """Whether the cache has the tokenizer's configuration, or a record that there is none."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(name, checkpoint.TOKENIZER_CONFIG, revision=folder.name)
+    return found is not None
 
 
-def _file_hash(file: Path) -> str:
-    status = file.stat()
-    state = f"{file.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-    note = cache_folder() / "hashes" / hashlib.sha256(os.fsencode(state)).hexdigest()
-    with suppress(OSError, ValueError):
-        if len(known := bytes.fromhex(note.read_text())) == 32:
-            return known.hex()
-    with file.open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    if status.st_size > 1 << 24:
-        with suppress(OSError):  # Without a writable cache the file is just read each time.
-            note.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(note) as temporary:
-                temporary.write_text(digest)
-    return digest
+def _needed(folder: Path, files: Sequence[str] | None) -> list[Path]:
+    """The model's files in sorted order, or none unless they are all there."""
+    paths = sorted(folder / name for name in files or checkpoint.deciding_files(folder))
+    return paths if all(path.is_file() for path in paths) else []
+
+
+def _is_intact(file: Path) -> bool:
+    """In the hub's cache, a large file is a link to one that is named after its SHA-256."""
+    if file.is_symlink() and _SHA256.fullmatch(expected := file.readlink().name):
+        return file_hash(file) == expected
+    # A crash leaves zeros where data was never written, and no parser of word lists objects.
+    return file.suffix not in (".txt", ".codes") or not file.read_bytes().endswith(b"\0")

@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from vecmetric import store
 from vecmetric.backends.base import Embedded
-from vecmetric.backends.device import choose_device, undisturbed
+from vecmetric.backends.device import check_device, choose_device, undisturbed
+from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.table import PretrainedBackend
 from vecmetric.backends.windows import windows
 
@@ -62,8 +63,7 @@ class MiniLMBackend(PretrainedBackend):
         self.layers = [layer] if isinstance(layer, int) else sorted(set(layer))
         if not self.layers or not set(self.layers) <= set(range(_LAYERS + 1)):
             raise ValueError(f"layer should be from 0 to {_LAYERS}, not {layer!r}")
-        if device is not None:
-            choose_device(device)
+        check_device(device)
         self.device = device
         self.adapters = adapters or {}
 
@@ -140,6 +140,7 @@ class MiniLMBackend(PretrainedBackend):
     def _placed(self) -> Weights:
         return {name: weight.to(self._device) for name, weight in self._weights.items()}
 
+    @on_lasting_thread
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
         ids, offsets, starts = self.pretrained.subwords.encode_sentences(texts)
         vectors = np.empty((len(ids), WIDTH * len(self.layers)), np.float32)

@@ -16,7 +16,7 @@ from vecmetric.backends.subwords import Subwords, renumber
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 _FILES = ("model.safetensors", "tokenizer.json")
-_CONTENT = "3d193459f665"  # hub.content_hash of those files at that revision
+_CONTENT = "3d193459f665"  # The content_hash of those files at that revision
 _FREQUENT = 8192  # The vocabulary is sorted by frequency.
 
 
@@ -29,7 +29,8 @@ class Pretrained:
             self._start = 8 + int.from_bytes(self._bytes[:8].tobytes(), "little")
             self._header = json.loads(self._bytes[8 : self._start].tobytes())
             self._table = self.tensor("embeddings.word_embeddings.weight")
-            self.tensor("pooler.dense.weight")  # The file's last tensor.
+            if not self.tensor("pooler.dense.weight")[-1].any():  # The file's last tensor.
+                raise ValueError(f"{_FILES[0]} ends in zeros")
             self.subwords = Subwords(folder / _FILES[1])
         except (ValueError, KeyError) as error:
             raise ValueError(f"{folder} does not hold a whole copy of {MODEL}: {error}") from error
@@ -74,8 +75,7 @@ class PretrainedBackend(Backend):
 
     @cached_property
     def _found(self) -> tuple[Path, str]:
-        folder, revision = hub.model_folder(self.folder or MODEL, REVISION, _FILES)
-        return folder, REVISION[:12] if revision == _CONTENT else revision
+        return hub.model_folder(self.folder or MODEL, REVISION, _FILES, _CONTENT)
 
     @property
     def pretrained(self) -> Pretrained:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from vecmetric.backends.base import Backend, Embedded
-from vecmetric.backends.device import choose_device, undisturbed
+from vecmetric.backends.device import check_device, choose_device, undisturbed
 
 CPU = torch.device("cpu")
 
@@ -41,7 +41,7 @@ class TorchBackend(Backend):
     _module: torch.nn.Module
 
     def __init__(self, device: str | None):
-        choose_device(device)
+        check_device(device)
         self.device = device
 
     def release(self) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from vecmetric.backends.base import Embedded
+from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.torch_base import CPU, TorchBackend, batches, gather, isolated
 
 _BATCH_CHARACTERS = 8192
@@ -72,6 +73,7 @@ class TorchModelBackend(TorchBackend):
         if self._sampled is None:
             super().release()
 
+    @on_lasting_thread
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
         texts = [text.strip() for text in texts]
         real = [i for i, text in enumerate(texts) if text]  # The model is spared blank texts.

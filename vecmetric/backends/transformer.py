@@ -13,6 +13,7 @@ from vecmetric.backends import hub
 from vecmetric.backends.base import Embedded
 from vecmetric.backends.hf_model import LayerReader, open_model
 from vecmetric.backends.hf_tokens import Frame, Tokens
+from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.torch_base import TorchBackend, batches, gather, isolated
 from vecmetric.backends.unknown import spelled
 from vecmetric.backends.windows import windows
@@ -72,6 +73,7 @@ class TransformerBackend(TorchBackend):
         with isolated():
             return self._tokens.spans(text)
 
+    @on_lasting_thread
     def _open(self, folder: Path) -> None:
         with isolated():
             tokenizer, model = open_model(folder, decoder=self.scheme == "nmt")
@@ -101,6 +103,7 @@ class TransformerBackend(TorchBackend):
         self.layer = int(layer) % (depth + 1)
         return self.layer
 
+    @on_lasting_thread
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
         with self._running() as device:
             ids = [self._tokens.ids(text) for text in texts]

@@ -14,6 +14,7 @@ import numpy as np
 import regex
 
 from vecmetric.backends.base import Backend, Embedded
+from vecmetric.backends.optional_gensim import gensim_module
 from vecmetric.backends.unknown import spelled
 from vecmetric.backends.word_cache import digest, open_vectors
 from vecmetric.backends.word_files import WordVectors, from_gensim
@@ -156,8 +157,7 @@ class Word2VecBackend(Backend):
         """A vector for a word that the vocabulary lacks."""
         ngrams = self._table.ngrams
         if len(ngrams):
-            from gensim.models.fasttext import ft_ngram_hashes
-
+            ft_ngram_hashes = gensim_module("models.fasttext").ft_ngram_hashes
             encodable = word.encode(errors="replace").decode()
             if buckets := ft_ngram_hashes(encodable, *self._table.ngram_sizes, len(ngrams)):
                 return ngrams[buckets].mean(axis=0)
@@ -170,8 +170,7 @@ def _find(place: str) -> Path:
         if not os.path.isfile(place):
             raise FileNotFoundError(f"there is no word vector file {place}")
         return Path(place)
-    from gensim import downloader
-
+    downloader = gensim_module("downloader")
     # Asking the downloader would call the network even for a file that it has.
     kept = Path(downloader.BASE_DIR, place, f"{place}.gz")
     if kept.is_file():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from vecmetric.atomic import replacing
-from vecmetric.backends import hub
+from vecmetric.backends.hashes import cache_folder, content_hash
 from vecmetric.backends.word_files import WordVectors, read_vectors
 
 SMALLEST_CACHED = 1 << 20
@@ -23,14 +23,15 @@ def open_vectors(path: Path) -> tuple[WordVectors, str]:
         return table, digest(table)
     # Named after the path, so that a file that keeps changing does not fill the disk.
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]
-    folder = hub.cache_folder() / f"word-vectors-{_FORMAT}" / name
-    source = hub.content_hash([path])
+    folder = cache_folder() / f"word-vectors-{_FORMAT}" / name
+    source = content_hash([path])
     with suppress(OSError, ValueError, KeyError, TypeError):
         return _read(folder, source)
     table = read_vectors(path)
     content = digest(table)
     with suppress(OSError):  # Without a writable cache the file is just read each time.
-        _write(folder, source, table, content)
+        if content_hash([path]) == source:  # Otherwise it changed while it was being read.
+            _write(folder, source, table, content)
     return table, content
 
 
@@ -48,30 +49,38 @@ def _arrays(table: WordVectors) -> list[np.ndarray]:
 
 
 def _write(folder: Path, source: str, table: WordVectors, content: str) -> None:
+    """Needs no lock: arrays are named after their content, so writers never mix theirs.
+
+    At worst one removes the arrays of another version of the file, which are then made again.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    for file, array in zip(_files(folder), _arrays(table), strict=True):
+    files = _files(folder, content)
+    for file, array in zip(files, _arrays(table), strict=True):
         with replacing(file) as temporary:
             np.save(temporary, array)
     index = {"digest": content, "ngram_sizes": table.ngram_sizes}
     with replacing(folder / "index.json") as temporary:
-        temporary.write_text(json.dumps([index, _seal(folder, source, index)]))
+        temporary.write_text(json.dumps([index, _seal(files, source, index)]))
+    for old in set(folder.glob("[!.]*.npy")) - set(files):
+        old.unlink(missing_ok=True)
 
 
 def _read(folder: Path, source: str) -> tuple[WordVectors, str]:
     index, seal = json.loads((folder / "index.json").read_bytes())
-    if seal != _seal(folder, source, index):
+    files = _files(folder, index["digest"])
+    if seal != _seal(files, source, index):
         raise ValueError("the cache is stale or damaged")
-    words, vectors, ngrams = (np.asarray(np.load(file, mmap_mode="r")) for file in _files(folder))
+    words, vectors, ngrams = (np.asarray(np.load(file, mmap_mode="r")) for file in files)
     table = WordVectors(
         words.tobytes().decode().split("\n"), vectors, ngrams, tuple(index["ngram_sizes"])
     )
     return table, index["digest"]
 
 
-def _files(folder: Path) -> list[Path]:
-    return [folder / name for name in ("words.npy", "vectors.npy", "ngrams.npy")]
+def _files(folder: Path, content: str) -> list[Path]:
+    return [folder / f"{kind}-{content}.npy" for kind in ("words", "vectors", "ngrams")]
 
 
-def _seal(folder: Path, source: str, index: object) -> str:
+def _seal(files: list[Path], source: str, index: object) -> str:
     """Ties the arrays to their source. `content_hash` reads a file again only once it changes."""
-    return f"{source} {hub.content_hash(_files(folder))} {json.dumps(index)}"
+    return f"{source} {content_hash(files)} {json.dumps(index)}"

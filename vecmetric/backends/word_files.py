@@ -9,7 +9,8 @@ import zlib
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from contextlib import contextmanager, nullcontext
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 from unicodedata import normalize
@@ -17,8 +18,13 @@ from unicodedata import normalize
 import numpy as np
 from tqdm import tqdm
 
+from vecmetric.backends.optional_gensim import gensim_module
+
 _FASTTEXT = (793712314).to_bytes(4, "little")
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)[ \t\r]*\n")
+_WORD_COLUMN = re.compile(rb'(?i)"?((word|token|term|key|vocab|index|label|name)s?|")"?')
+_NUMBERED_COLUMN = re.compile(rb'"?([A-Za-z_]*)(\d+)(?:\.0+)?"?')
+_LONGEST_TYPED = 8  # A short vector typed by hand may well be 1 2 3. A longer one is a header.
 _REFUSED = {
     rb"\x80[\x02-\x05]": "it is a pickle, which can run code. If you trust it, pass the object "
     "from gensim's KeyedVectors.load as the backend, or convert it with save_word2vec_format",
@@ -57,7 +63,7 @@ def read_vectors(path: Path) -> WordVectors:
                 if re.match(start, head):
                     raise ValueError(cause)
             if head.startswith(_FASTTEXT):
-                return _read_fasttext(path, file)
+                return _read_fasttext(path)
             if (header := _HEADER.match(head)) and _is_binary(head[header.end() :]):
                 return _read_binary(path, file, int(header[1]))
             return _read_text(tqdm(file, path.name, unit=" words", delay=2, disable=None))
@@ -69,8 +75,24 @@ def read_vectors(path: Path) -> WordVectors:
         raise ValueError(f"cannot read word vectors from {path}: {cause}") from error
 
 
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+    return gzip.open(path) if _is_gzip(path) else path.open("rb")
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[str]:
+    """The path of the file's plain bytes: a temporary copy, if it is compressed."""
+    if not _is_gzip(path):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with _open(path) as file, (plain := Path(folder, "vectors.bin")).open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        yield str(plain)
 
 
 def _is_binary(rows: bytes) -> bool:
@@ -78,23 +100,19 @@ def _is_binary(rows: bytes) -> bool:
     return not first_values.isascii() or bool(re.search(rb"[\x00-\x08\x0e-\x1f]", rows[:512]))
 
 
-def _read_fasttext(path: Path, file: IO[bytes] | gzip.GzipFile) -> WordVectors:
-    from gensim.models.fasttext import load_facebook_vectors
-
-    if path.suffix != ".gz":
-        return from_gensim(load_facebook_vectors(str(path)))
+def _read_fasttext(path: Path) -> WordVectors:
+    load = gensim_module("models.fasttext").load_facebook_vectors
     # With some releases of smart_open, gensim would take the compressed bytes for the matrix.
-    with tempfile.TemporaryDirectory() as folder:
-        with (unpacked := Path(folder, "model.bin")).open("wb") as copy:
-            shutil.copyfileobj(file, copy)
-        return _read_fasttext(unpacked, file)
+    with _unpacked(path) as plain:
+        return from_gensim(load(plain))
 
 
 def _read_binary(path: Path, file: IO[bytes] | gzip.GzipFile, count: int) -> WordVectors:
-    from gensim.models import KeyedVectors
-
-    # The original tool cuts long words in the middle of a character.
-    keyed = KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
+    load = gensim_module("models").KeyedVectors.load_word2vec_format
+    # gensim unpacks *.gz as it reads, but may not know *.GZ.
+    with nullcontext(str(path)) if path.suffix == ".gz" else _unpacked(path) as readable:
+        # The original tool cuts long words in the middle of a character.
+        keyed = load(readable, binary=True, unicode_errors="replace")
     table = from_gensim(keyed)
     # gensim stops at the header's count, whatever follows. It also skips repeated words.
     last = table.vectors[-1].tobytes()
@@ -107,6 +125,10 @@ def _read_binary(path: Path, file: IO[bytes] | gzip.GzipFile, count: int) -> Wor
 def _read_text(lines: Iterable[bytes]) -> WordVectors:
     """Not left to gensim, which spreads a lone value over a row and ignores rows past the count."""
     rows = _rows(lines)
+    top = list(islice(rows, 2))
+    if len(top) == 2 and _names_columns(top[0][1], len(top[1][1]) - 1):
+        del top[0]
+    rows = chain(top, rows)
     number, first = next(rows, (0, []))
     count, dim = None, len(first) - 1
     if dim == 1 and first[0].isdigit() and first[1].isdigit():
@@ -116,25 +138,55 @@ def _read_text(lines: Iterable[bytes]) -> WordVectors:
     if dim < 1:
         raise ValueError("each line should hold a word and then its numbers, between spaces")
     words, values = [], array("f")
+    cut: dict[int, bytes] = {}
     for number, fields in rows:
         # GloVe has words with spaces in them, such as ". . ."
         if len(fields) <= dim or (len(fields) > dim + 1 and _is_number(fields[-dim - 1])):
             raise ValueError(f"line {number} has {len(fields) - 1} values, not {dim}")
+        word = b" ".join(fields[:-dim])
         try:
-            words.append(b" ".join(fields[:-dim]).decode())
+            words.append(word.decode())
+        except UnicodeDecodeError as error:
+            if error.reason != "unexpected end of data":
+                raise ValueError(f"line {number} is not UTF-8: convert the file") from None
+            words.append(word.decode(errors="replace"))  # As in the binary format.
+            cut[number] = word
+        try:
             values.extend(map(float, fields[-dim:]))
-        except UnicodeDecodeError:
-            raise ValueError(f"line {number} is not UTF-8: convert the file") from None
         except ValueError:
             bad = next(field for field in fields[-dim:] if not _is_number(field))
             shown = bad.decode(errors="replace")
             raise ValueError(
                 f"line {number} has {shown!r:.40} for a number such as -0.25"
             ) from None
+    if cut and _is_latin_1(cut.values(), words):
+        raise ValueError(f"line {min(cut)} is not UTF-8: convert the file")
     if count not in (None, len(words)):
         raise ValueError(f"its header announces {count:,} words, but it has {len(words):,}")
     vectors = np.frombuffer(values, np.float32).reshape(-1, dim)
     return _checked(words, vectors, vectors[:0])
+
+
+def _names_columns(fields: list[bytes], dim: int) -> bool:
+    """Whether a first line is a table's header, such as `word 0 1 2`, `0 1 2` or `w V1 V2 V3`."""
+    if dim < 2 or len(fields) not in (dim, dim + 1):
+        return False
+    labels = [label for field in fields[-dim:] if (label := _NUMBERED_COLUMN.fullmatch(field))]
+    if [int(label[2]) for label in labels] not in ([*range(dim)], [*range(1, dim + 1)]):
+        return False
+    if len(fields) == dim:
+        return fields != [b"1", b"2"]  # That announces one word with two values.
+    return bool(labels[0][1] or dim > _LONGEST_TYPED or _WORD_COLUMN.fullmatch(fields[0]))
+
+
+def _is_latin_1(cut: Iterable[bytes], words: list[str]) -> bool:
+    """Whether the words that seem cut in mid-character are rather like `café` in Latin-1.
+
+    They are if each is ASCII and then one letter from ß to ÿ, and no word shows the file is UTF-8.
+    """
+    return all(word[:-1].isascii() and word[-1] >= ord("ß") for word in cut) and all(
+        word.removesuffix("\ufffd").isascii() for word in words
+    )
 
 
 def _rows(lines: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
