@@ -53,7 +53,7 @@ class ExactMetric(Metric):
     @property
     def _is_customised(self) -> bool:
         """Whether a user's code stands in a hook. The kernels would pass over it."""
-        return self._overrides_hooks or not vars(self).keys().isdisjoint(_HOOKS)
+        return self._overrides_hooks or any(map(vars(self).get, _HOOKS))
 
     def pairwise_scores(
         self, hypotheses: Texts, references: Texts, *, source: str | None = None
