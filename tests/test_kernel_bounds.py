@@ -120,7 +120,7 @@ def test_no_kernel_leaves_its_arrays():
 
 if __name__ == "__main__":
     startup.paid()
-    pairs._FIRST_ROOM = 1  # Each kernel then gets just the scratch memory that it asks for.
+    pairs._INITIAL_SCRATCH = 1  # Each kernel then gets just the scratch memory that it asks for.
     check_kernels()
     check_vector_kernels()
     tokens = ROUGEL()._prepare(["a"], None)

@@ -1,13 +1,21 @@
-"""Compiled loops over arrays.
+"""Compiled loops over arrays. The modules at this level compile, cache and run them.
 
-`kernels.NAME` imports that module on first use, so a program pays for numba only when it runs one.
+`kernels.NAME` imports that module of `lexical` or `vector` on first use, so that a program
+imports numba only if it runs a kernel.
 """
 
 from importlib import import_module
 from typing import Any
 
+_MODULES = {
+    "lexical": "characters crossings edits grids links matching ngrams pairs scores subsequence "
+    "tokens",
+    "vector": "align matrix unigram",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    return import_module(f"{__name__}.{name}")
+    for folder, modules in _MODULES.items():
+        if name in modules.split():
+            return globals().setdefault(name, import_module(f"{__name__}.{folder}.{name}"))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

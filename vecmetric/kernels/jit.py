@@ -1,71 +1,86 @@
-"""How every kernel is compiled."""
+"""The decorators that compile kernels.
 
+`numba_patches` shortens start-up, but only under the numba releases that it was tested with. Any
+other release gets numba's public options and cache. With `NUMBA_DISABLE_JIT=1` kernels run as
+Python, so they cast wherever NumPy's scalars would keep a narrower type than numba does.
+"""
+
+import hashlib
+import os
+import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.util import resolve_name
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.compiler import Compiler
 
 from vecmetric.kernels import startup
-from vecmetric.kernels.disk_cache import DiskCache
 
 startup.paid()
 
+Array = np.ndarray
 # Casts for kernels. An unsigned index spares numba its check for a negative one.
 int32: Any = np.int32
 int64: Any = np.int64
 uint64: Any = np.uint64
 
+JIT_DISABLED: bool = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+_NEWEST_TESTED_NUMBA = (0, 68)  # Raise this once the tests pass with the patches on a newer one.
+_IMPORT = re.compile(r"^(?:from|import) ([\w.]+)(?: import (\([^)]*|.*))?", re.MULTILINE)
 
-def _compile_on_call(function: Callable[..., Any], **options: Any) -> Any:
-    options.update(error_model="numpy", no_cfunc_wrapper=True)
-    compiled: Any = numba.njit(**options)(function)
-    # numba would compile a callee once more for each constant that it is passed.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, keywords: template(
-        tuple(map(numba.types.unliteral, args)), keywords
+_patches: Any = None
+if tuple(map(int, re.findall(r"\d+", numba.__version__)[:2])) <= _NEWEST_TESTED_NUMBA:
+    with suppress(ImportError, AttributeError):
+        _patches = import_module("vecmetric.kernels.numba_patches")
+
+# A child forked while another thread compiles would wait for this lock for ever.
+with suppress(ImportError, AttributeError):
+    from numba.core.compiler_lock import global_compiler_lock as _lock
+
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
-    return compiled
 
 
-class _LinkOnly(Compiler):
-    """Lowers a function to LLVM, and leaves optimising and machine code to its callers.
-
-    They would do both again in any case, and doing it twice makes the first run slow.
-    """
-
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        context = self.state.targetctx
-        library = self.state.library = context.codegen().create_library(function.__name__)
-        library._optimize_functions = library._optimize_final_module = lambda *_: None
-        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
-        self.state.flags.no_compile = True
-        result = super().compile_extra(function)
-        # numba files a function under its entry point, which must be some distinct built-in.
-        entry_point = dict[Any, Any]().update
-        context.insert_user_function(entry_point, result.fndesc, [library])
-        return result._replace(entry_point=entry_point)
-
-
-def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Decorator: `numba.njit`, free of the GIL and cached on disk."""
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        compiled = _compile_on_call(function, nogil=True, **options)
-        compiled._cache = DiskCache(function)
-        return compiled
-
-    return decorate
-
-
-def borrowing_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that allocates nothing. It counts no references, so slices and calls are free."""
-    return kernel(_nrt=False)(function)
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Decorator for a function that Python calls. It allocates nothing and releases the GIL."""
+    if JIT_DISABLED:
+        return np.errstate(all="ignore")(function)  # Hashes overflow on purpose.
+    options.update(nogil=True, error_model="numpy")
+    digest = _source_digest(function.__module__)
+    if _patches:
+        return _patches.kernel(function, digest, **options)
+    # numba watches only the function's own file, but it names cache files after the function.
+    function.__qualname__ += f"_{digest.hex()[:16]}"
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # None of numba's cache folders can be written.
+        return numba.njit(**options)(function)
 
 
 def subroutine(function: Callable[..., Any], **options: Any) -> Any:
-    """A function that allocates nothing and that only kernels call. It is cached inside them."""
-    return _compile_on_call(
-        function, _nrt=False, no_cpython_wrapper=True, pipeline_class=_LinkOnly, **options
-    )
+    """Decorator for a function that only kernels call. It is cached as part of them."""
+    if _patches and not JIT_DISABLED:
+        return _patches.subroutine(function, error_model="numpy", **options)
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+@cache
+def _source_digest(module_name: str) -> bytes:
+    """A hash of a module and of all the modules of its package that it imports, directly or not."""
+    package, names, digest = module_name.partition(".")[0], [module_name], hashlib.sha256()
+    for name in names:
+        module: Any = sys.modules[name]
+        source = module.__loader__.get_data(module.__file__)
+        digest.update(source)
+        for parent, members in _IMPORT.findall(source.decode(errors="replace")):
+            parent = resolve_name(parent, module.__package__)
+            if parent.partition(".")[0] == package:
+                found = [parent, *(f"{parent}.{member}" for member in re.findall(r"\w+", members))]
+                names += [each for each in found if each in sys.modules and each not in names]
+    return digest.digest()

@@ -1,17 +1,17 @@
-"""Decides when starting numba is worth its time."""
+"""Decides when starting numba takes less time than counting in plain Python."""
 
-_START_SECONDS = 0.25
+_START_SECONDS = 0.25  # About the time to import numba and load a few cached kernels.
 _python_seconds = 0.0
 
 
 def worth_starting(python_seconds: float) -> bool:
-    """Whether to run kernels for a job that plain Python would take this long over.
+    """Whether to run kernels for a job that would take this long in plain Python.
 
     Jobs add up, so a process loses at most about one start-up against the better choice.
     """
     global _python_seconds
     _python_seconds += python_seconds
-    return _python_seconds >= _START_SECONDS
+    return is_paid()
 
 
 def is_paid() -> bool:

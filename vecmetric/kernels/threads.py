@@ -1,17 +1,21 @@
 """Runs kernels on a thread pool. numba's own `parallel=True` does not survive `fork`."""
 
 import os
-from collections import deque
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
-_MOST_THREADS = 16
-_nested = ContextVar("nested", default=False)
+_MAX_THREADS = 16  # The Python between kernels holds the GIL, which limits what more could gain.
+# Inside `map_slices`: the flag that its outermost call sets when it fails or is interrupted.
+_cancel_flag: ContextVar[np.ndarray] = ContextVar("cancel_flag")
+_NEVER_CANCELLED = np.zeros(1, bool)
 
 
 def thread_count() -> int:
@@ -21,7 +25,7 @@ def thread_count() -> int:
             raise ValueError(f"VECMETRIC_THREADS is {asked!r}: set it to a number, such as 4")
         return max(1, int(asked))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return min(cores or 1, _MAX_THREADS)
 
 
 @cache
@@ -42,29 +46,50 @@ def map_slices(work: Callable[[int, int], T], count: int, grain: int) -> list[T]
     if count < 2 * grain:
         return [work(0, count)]
     slices = count // grain
-    waiting = deque(range(slices))
+    cuts = [count * i // slices for i in range(slices + 1)]
+    if _cancel_flag.get(None) is not None:
+        return list(map(work, cuts, cuts[1:]))
+    waiting, cancelled = iter(range(slices)), np.zeros(1, bool)
     results: dict[int, T] = {}
 
     def drain() -> None:
-        outside = _nested.set(True)
+        outside = _cancel_flag.set(cancelled)
         try:
-            while True:
-                try:
-                    i = waiting.popleft()
-                except IndexError:
-                    return
-                results[i] = work(count * i // slices, count * (i + 1) // slices)
+            for i in waiting:
+                results[i] = work(cuts[i], cuts[i + 1])
         finally:
-            waiting.clear()
-            _nested.reset(outside)
+            list(waiting)  # After an error, no thread starts another slice.
+            _cancel_flag.reset(outside)
 
-    spare = 0 if _nested.get() else thread_count() - 1
-    helpers = []
-    with suppress(RuntimeError):  # No thread starts at exit: the caller then does it all.
-        for _ in range(min(spare, slices - 1)):
-            helpers.append(_pool(spare).submit(drain))
-    drain()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    other_threads, futures = thread_count() - 1, []
+    try:
+        with suppress(RuntimeError):  # No thread starts at exit: the caller then does it all.
+            for _ in range(min(other_threads, slices - 1)):
+                futures.append(_pool(other_threads).submit(drain))
+        drain()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    finally:
+        cancelled[0] = True
     return [results[i] for i in range(slices)]
+
+
+def run_interruptibly(work: Callable[[np.ndarray], T], is_long: bool) -> T:
+    """`work(cancelled)`, whose kernel returns early once Ctrl-C has set `cancelled[0]`.
+
+    Python handles signals only on the main thread and outside kernels, so long work moves off it.
+    """
+    main = threading.main_thread()
+    if is_long and threading.current_thread() is main and main.is_alive():  # Not yet at exit.
+        cancelled = np.zeros(1, bool)
+        with ThreadPoolExecutor(1) as worker:
+            try:
+                return worker.submit(work, cancelled).result()
+            finally:
+                cancelled[0] = True
+    cancelled = _cancel_flag.get(_NEVER_CANCELLED)
+    result = work(cancelled)
+    if cancelled[0]:
+        raise CancelledError  # The result is incomplete, and nobody waits for it.
+    return result

@@ -1,4 +1,4 @@
-"""What each character is to the tokenizer in `tokens.py`."""
+"""Character classes for the tokenizer in `tokens.py`: one table for each tokenization."""
 
 import string
 import sys
@@ -8,23 +8,15 @@ from functools import cache, partial
 
 import numpy as np
 
-SPACE = 1
-"""Ends a token and is dropped."""
-LETTER = 2
-"""Joins the letters around it."""
-ALONE = 3
-"""Is a token of its own."""
-MARK = 4
-"""Stays with the character before it."""
-IGNORED = 5
-"""Is dropped, and ends no token."""
-STOP = 6
-"""13a's full stop and comma: alone, except in numbers."""
-DASH = 7
-"""13a's hyphen: alone after a digit."""
-EDGE = 8
-"""chrF's punctuation: alone at the end of a word, or else at its start."""
-KIND_BITS = 4
+SPACE = 1  # Ends a token and is dropped.
+LETTER = 2  # Joins the letters around it.
+ALONE = 3  # Is a token of its own.
+MARK = 4  # A combining mark: stays with the character before it.
+IGNORED = 5  # Is dropped, and ends no token.
+STOP = 6  # 13a's full stop and comma: a token of its own, except in numbers.
+DASH = 7  # 13a's hyphen: a token of its own after a digit.
+EDGE = 8  # chrF's punctuation: a token of its own at the end of a word, or else at its start.
+KIND_BITS = 4  # A table entry has the kind in these low bits, and the folded character above.
 
 # Scripts that put no space between words.
 _UNSPACED = (
@@ -35,15 +27,14 @@ _UNSPACED = (
 
 
 class Alphabet:
-    """A table from code point to kind and folded form, filled in as characters turn up."""
+    """A table from code point to kind and folded form, filled in as characters are first seen."""
 
     def __init__(
         self, kind: Callable[[str], int], fold: Callable[[str], str] = str, *, padded: bool = True
     ) -> None:
         self._kind, self._fold = kind, fold
         self.table = np.zeros(sys.maxunicode + 1, np.uint32)
-        self.padded = padded
-        """Whether the ends of a text count as spaces. If not, they count as digits."""
+        self.padded = padded  # Whether a text's ends count as spaces, or else as digits.
 
     def learn(self, points: np.ndarray) -> None:
         for point in set(points[self.table[points] == 0].tolist()):
@@ -86,10 +77,8 @@ def _lower(character: str) -> str:
     return folded if len(folded) == 1 else character.lower()[0]
 
 
-WHOLE = Alphabet(lambda _: LETTER)
-"""Each text is one token."""
-SPACED = Alphabet(_spaced)
-"""As `str.split`."""
+WHOLE = Alphabet(lambda _: LETTER)  # Each text is one token.
+SPACED = Alphabet(_spaced)  # As `str.split`.
 CHRF_WORDS = Alphabet(lambda c: EDGE if c in string.punctuation else _spaced(c))
 BLEU_TOKENS = {
     "none": SPACED,

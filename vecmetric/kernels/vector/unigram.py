@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from vecmetric.kernels.jit import kernel
+from vecmetric.kernels.jit import Array, kernel, subroutine
 
-_WORD_START = 0x2581
-_UNKNOWN_SCORE = -30.0
-_PIECE_BITS = 19
-MOST_CHARACTERS = 1 << 21
-"""In all the pieces together: what the 64 bits of an edge leave room for."""
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_WORD_START = 0x2581  # "▁", which SentencePiece puts before each word.
+_UNKNOWN_SCORE = -30.0  # A log probability below any real piece's.
+_PIECE_BITS = 19  # With a 22-bit node and a 21-bit code point, an edge fits into an int64.
+MOST_CHARACTERS = 1 << 21  # In all the pieces together: each may need a node of its own.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing.
 
 
-@kernel()
-def _find_edge(edges: np.ndarray, node: int, point: int) -> tuple[int, int]:
+@subroutine
+def _find_edge(edges: Array, node: int, point: int) -> tuple[int, int]:
     """The slot that holds the edge from `node` by `point`, or the empty one that would; its key."""
     key = (node + 1) << 21 | point
     mask = len(edges) - 1
@@ -23,9 +22,9 @@ def _find_edge(edges: np.ndarray, node: int, point: int) -> tuple[int, int]:
     return slot, key  # type: ignore[return-value]
 
 
-@kernel()
-def build_trie(points: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> None:
-    """Fill `edges`, a zeroed hash table. An entry packs its key, and the piece that ends there
+@kernel
+def build_trie(points: Array, offsets: Array, edges: Array) -> None:
+    """Fills `edges`, a zeroed hash table. An entry packs its key, and the piece that ends there
     plus 1. A node is its slot plus 1."""
     for piece in range(len(offsets) - 1):
         node = np.int64(0)
@@ -37,7 +36,7 @@ def build_trie(points: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> No
             edges[node - 1] |= piece + 1
 
 
-@kernel()
+@subroutine
 def _is_separator(point: int) -> bool:
     """Spaces, controls and zero-width marks, in text that is already in NFKC."""
     if point < 0xA0:
@@ -45,10 +44,8 @@ def _is_separator(point: int) -> bool:
     return 0x200B <= point <= 0x200F or point in (0x1680, 0x2028, 0x2029, 0x2581, 0xFEFF, 0xFFFD)
 
 
-@kernel()
-def _segment_word(
-    word: np.ndarray, edges: np.ndarray, scores: np.ndarray, best: np.ndarray, back: np.ndarray
-) -> None:
+@subroutine
+def _segment_word(word: Array, edges: Array, scores: Array, best: Array, back: Array) -> None:
     """Viterbi over the word-start mark and `word`: `back[end]` is the best `[start, piece]`."""
     length = len(word) + 1
     best[0] = 0.0
@@ -71,23 +68,23 @@ def _segment_word(
             node = slot + 1
 
 
-@kernel()
+@kernel
 def segment(
-    points: np.ndarray,
-    offsets: np.ndarray,
-    edges: np.ndarray,
-    scores: np.ndarray,
-    seen: np.ndarray,
-    best: np.ndarray,
-    back: np.ndarray,
-    tokens: np.ndarray,
-    bounds: np.ndarray,
+    points: Array,
+    offsets: Array,
+    edges: Array,
+    scores: Array,
+    seen: Array,
+    best: Array,
+    back: Array,
+    tokens: Array,
+    bounds: Array,
 ) -> None:
-    """Write `[piece, start, stop]` rows to `tokens`, and where each text's rows end to `bounds`.
+    """Writes `[piece, start, stop]` rows to `tokens`, and where each text's rows end to `bounds`.
 
     A character in no piece gets the id `len(scores)` plus its code point. `seen` is a zeroed
     table of rows `[start, length, first token, tokens]`, which remembers the latest word of each
-    hash so that frequent words are segmented once. `best` and `back` are work space.
+    hash so that frequent words are segmented once. `best` and `back` are scratch buffers.
     """
     count = 0
     for text in range(len(offsets) - 1):
@@ -127,9 +124,9 @@ def segment(
         bounds[text + 1] = count
 
 
-@kernel()
-def number_distinct(ids: np.ndarray, slots: np.ndarray, distinct: np.ndarray) -> int:
-    """Replace each id by its place in `distinct`, which is filled in order of first use.
+@kernel
+def number_distinct(ids: Array, slots: Array, distinct: Array) -> int:
+    """Replaces each id by its place in `distinct`, which is filled in order of first use.
 
     `slots` is a zeroed hash table with more slots than there are distinct ids. Returns their count.
     """

@@ -1,18 +1,23 @@
 """Token-against-token alignment, and the other loops over ragged token vectors."""
 
+from functools import partial
+
 import numpy as np
 
-from vecmetric.kernels.jit import kernel
+from vecmetric.kernels.jit import Array, kernel, subroutine
+from vecmetric.kernels.threads import run_interruptibly
 
-_SUMS = {"reassoc", "contract"}  # Lets sums vectorise, and keeps infinities meaningful.
-STRIP = 62
-"""Hypothesis tokens whose similarities are held at once, so that memory is linear in length."""
+_VECTORISE = {"reassoc", "contract"}  # Lets sums vectorise, and keeps infinities meaningful.
+STRIP = 62  # Rows of similarities held at once. With a neighbour on each side they fill 16 tiles.
+ORDER_FEATURES = 14  # The columns that `order_features` fills.
+_LONG_CELLS = 1 << 22  # Fewer similarities than this take well under a second.
+_DIAGONAL_PENALTY = 0.02  # The most that distance from the diagonal costs: it decides near ties.
+_DIAGONAL_SCALE = 10  # The distance, in tokens, that costs half of that.
+_MAX_LENGTH = 70  # The length feature is capped at this, so that paragraphs are not penalised.
 
 
-@kernel(fastmath=_SUMS)
-def _similarities(
-    a: np.ndarray, rows: np.ndarray, b: np.ndarray, columns: np.ndarray, out: np.ndarray
-) -> None:
+@partial(subroutine, fastmath=_VECTORISE)
+def _similarities(a: Array, rows: Array, b: Array, columns: Array, out: Array) -> None:
     """`out[i, j + 1] = a[rows[i]] . b[columns[j]]`, in tiles of four by three.
 
     Tiles at the edges repeat the last vector, so equal vectors give bit-equal results everywhere.
@@ -39,31 +44,42 @@ def _similarities(
             out[i + 3, j + 1], out[i + 3, j + 2], out[i + 3, j + 3] = s30, s31, s32
 
 
-@kernel()
 def find_partners(
-    a: np.ndarray,
-    b: np.ndarray,
-    rows: np.ndarray,
-    bounds: np.ndarray,
+    a: Array,
+    b: Array,
+    rows: Array,
+    bounds: Array,
     context: float,
-    strip: np.ndarray,
-    best: np.ndarray,
-    partner: np.ndarray,
+    strip: Array,
+    best: Array,
+    partner: Array,
 ) -> None:
-    """Give each token the position of its most similar token on the other side of its pair.
+    """Greedy matching: each token's `partner` is the most similar token on the other side.
 
     `bounds` cuts `rows` into the hypotheses, which index `a`, and then the references, which index
-    `b`. A cell's similarity is mixed with its two diagonal neighbours', `context` of each. Ties
-    go to the cell nearest the main diagonal. `strip` and `best` (all -inf) are work space.
+    `b`. With dot products s and the distance d from the diagonal, a cell scores
+    (1 - 2 context) s[i, j] + context (s[i-1, j-1] + s[i+1, j+1]) - penalty d / (d + scale).
+    `strip` and `best` (all -inf) are scratch buffers.
     """
+    call = partial(_find_partners, (a, b), rows, bounds, context, (strip, best, partner))
+    run_interruptibly(call, len(rows) * strip.shape[1] > _LONG_CELLS)
+
+
+@kernel
+def _find_partners(
+    vectors: tuple, rows: Array, bounds: Array, context: float, buffers: tuple, cancelled: Array
+) -> None:
+    (a, b), (strip, best, partner) = vectors, buffers
     pairs = (len(bounds) - 1) // 2
     side, centre = np.float32(context), np.float32(1 - 2 * context)
-    cells = strip[-1]
+    penalty, scale, cells = np.float32(_DIAGONAL_PENALTY), np.float32(_DIAGONAL_SCALE), strip[-1]
     for pair in range(pairs):
         h0, r0 = bounds[pair], bounds[pairs + pair]
         height, width = bounds[pair + 1] - h0, bounds[pairs + pair + 1] - r0
         column_best, column_partner = best[r0 : r0 + width], partner[r0 : r0 + width]
         for first in range(0, height, STRIP):
+            if cancelled[0]:
+                return
             low, high = max(first - 1, 0), min(first + STRIP + 1, height)
             _similarities(a, rows[h0 + low : h0 + high], b, rows[r0 : r0 + width], strip)
             for i in range(high - low):
@@ -74,7 +90,7 @@ def find_partners(
                 for j in range(width):
                     away = abs(np.float32(j) - diagonal)
                     cell = centre * strip[here, j + 1] + side * (strip[up, j] + strip[down, j + 2])
-                    cells[j] = cell - np.float32(0.02) * away / (away + np.float32(10))
+                    cells[j] = cell - penalty * away / (away + scale)
                 top, top_at = cells[0], 0
                 for j in range(width):
                     better = cells[j] > column_best[j]
@@ -85,10 +101,8 @@ def find_partners(
                 partner[h0 + i] = r0 + top_at
 
 
-@kernel()
-def link_cells(
-    rows: np.ndarray, bounds: np.ndarray, partner: np.ndarray, near: np.ndarray, cells: np.ndarray
-) -> None:
+@kernel
+def link_cells(rows: Array, bounds: Array, partner: Array, near: Array, cells: Array) -> None:
     """Fill `near[t]` with the positions before, at and after token t, within its text; and
     `cells[:, t]` with the hypothesis and reference rows before, at and after its link."""
     for text in range(len(bounds) - 1):
@@ -102,8 +116,8 @@ def link_cells(
             cells[1, token, step] = rows[near[max(token, partner[token]), step]]
 
 
-@kernel(fastmath=_SUMS)
-def cell_products(a: np.ndarray, b: np.ndarray, cells: np.ndarray, out: np.ndarray) -> None:
+@partial(kernel, fastmath=_VECTORISE)
+def cell_products(a: Array, b: Array, cells: Array, out: Array) -> None:
     """`out[t, step, view] = a[cells[0, t, step], view] . b[cells[1, t, step], view]`."""
     for token in range(cells.shape[1]):
         for step in range(3):
@@ -121,58 +135,47 @@ def cell_products(a: np.ndarray, b: np.ndarray, cells: np.ndarray, out: np.ndarr
                 out[token, step, view] = total
 
 
-@kernel()
+@subroutine
 def _squash(value: float, half: float) -> float:
+    """Softsign: maps any value to between -1 and 1, and `half`, a typical size, to 0.5."""
     return value / (abs(value) + half)
 
 
-ORDER_FEATURES = 14
-
-
-@kernel()
+@kernel
 def order_features(
-    bounds: np.ndarray,
-    partner: np.ndarray,
-    near: np.ndarray,
-    nearness: np.ndarray,
-    claims: np.ndarray,
-    out: np.ndarray,
+    bounds: Array, partner: Array, near: Array, nearness: Array, fertility: Array, out: Array
 ) -> None:
-    """What the links' shape says of each token, from -1 to 1, and last its pair's `nearness`.
-
-    `claims` is zeroed work space.
-    """
+    """Each token's word order features, from -1 to 1. `fertility` is a zeroed scratch buffer."""
     pairs = (len(bounds) - 1) // 2
     for token in range(len(partner)):
-        claims[partner[token]] += 1
+        fertility[partner[token]] += 1
     for text in range(2 * pairs):
         other = (text + pairs) % (2 * pairs)
-        length, facing = bounds[text + 1] - bounds[text], bounds[other + 1] - bounds[other]
+        length, other_length = bounds[text + 1] - bounds[text], bounds[other + 1] - bounds[other]
         for token in range(bounds[text], bounds[text + 1]):
             link, before, after = partner[token], near[token, 0], near[token, 2]
             jump_in = link - partner[before] - 1 if before < token else link - bounds[other]
             jump_out = partner[after] - link - 1 if after > token else bounds[other + 1] - link - 1
-            drift = link - bounds[other] + 0.5 - (token - bounds[text] + 0.5) * facing / length
-            out[token, 0] = partner[link] != token
-            out[token, 1] = _squash(claims[token], 2.0)
-            out[token, 2] = _squash(claims[link], 2.0)
-            out[token, 3] = jump_in != 0
+            diagonal = (token - bounds[text] + 0.5) * other_length / length
+            drift = link - bounds[other] + 0.5 - diagonal
+            out[token, 0] = partner[link] != token  # Not a mutual best match.
+            out[token, 1] = _squash(fertility[token], 2.0)  # How many tokens link to this one.
+            out[token, 2] = _squash(fertility[link], 2.0)
+            out[token, 3] = jump_in != 0  # A run of consecutive links starts here.
             out[token, 4] = jump_out != 0
             out[token, 5] = _squash(jump_in, 3.0)
             out[token, 6] = _squash(jump_out, 3.0)
-            out[token, 7] = _squash(abs(drift), 8.0)
+            out[token, 7] = _squash(abs(drift), 8.0)  # The distance from the diagonal.
             out[token, 8] = _squash(abs(partner[link] - token), 3.0)
-            out[token, 9] = before == token
+            out[token, 9] = before == token  # The text's first token.
             out[token, 10] = after == token
-            out[token, 11] = (length - facing) / (length + facing)
-            out[token, 12] = _squash(min(length + facing, 70), 30.0)  # A paragraph is no worse.
+            out[token, 11] = (length - other_length) / (length + other_length)
+            out[token, 12] = _squash(min(length + other_length, _MAX_LENGTH), 30.0)
             out[token, 13] = nearness[text % pairs]
 
 
-@kernel()
-def pool(
-    vectors: np.ndarray, ids: np.ndarray, offsets: np.ndarray, maximum: bool, out: np.ndarray
-) -> None:
+@kernel
+def pool(vectors: Array, ids: Array, offsets: Array, maximum: bool, out: Array) -> None:
     """Each text's maximum or sum over its tokens, into zeroed `out`."""
     for text in range(len(offsets) - 1):
         for token in range(offsets[text], offsets[text + 1]):

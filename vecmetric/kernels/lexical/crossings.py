@@ -8,64 +8,56 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecmetric.kernels.jit import int32, int64, subroutine
+from vecmetric.kernels.jit import Array, int32, int64, subroutine
 
-EXACT_ALIGNMENTS = 1024
-BEAM = 4
-MOST_OPTIONS = 32
-BATCH = 64
-"""After this many decisions, the search commits to its best alignment so far."""
-NONE = -2
-"""A position that is next to no other: no partner, or no link."""
-NO_LINK = 1 << 48
-"""The cost of leaving a word without a partner."""
+EXACT_ALIGNMENTS = 1024  # The widest beam. Ordinary sentences allow fewer alignments than this.
+BEAM = 4  # The beam's width beyond that, where the search is approximate in any case.
+MAX_OPTIONS = 32  # Candidate partners for a word, which bounds the cost of repetitive text.
+BATCH = 64  # The search commits after this many decisions, so that its states stay short.
+NONE = -2  # No partner. Unlike -1, it is adjacent to no real position.
+NO_LINK = 1 << 48  # The cost of leaving a word unmatched, which outweighs all crossings.
 
-_RECALLED = 16
-_CROSSING = 1 << 20
-_NEVER = 1 << 62
+_HISTORY = 16  # Committed links that still count in the costs of the next batch.
+_CROSSING = 1 << 20  # The cost of a crossing, which outweighs all chunks: a chunk costs 1.
+_INFINITY = 1 << 62  # The cost of an impossible choice.
 
 # Decision d has the options `first` to `end`. Those for one word form a chain, whose links
 # keep their order; `previous` and `following` are its neighbours there, or -1.
-_DECISION = np.dtype([(name, np.int32) for name in ("first", "end", "previous", "following")])
-_OPTION = np.dtype([("i", np.int32), ("j", np.int32), ("cost", np.int64)])
-_CANDIDATE = np.dtype([("cost", np.int64), ("parent", np.int32), ("option", np.int32)])
+_DECISION = [("first", "i4"), ("end", "i4"), ("previous", "i4"), ("following", "i4")]
+_OPTION = [("i", "i4"), ("j", "i4"), ("cost", "i8")]
+_CANDIDATE = [("cost", "i8"), ("parent", "i4"), ("option", "i4")]
 
 
 class Search(NamedTuple):
     """Scratch memory. Side 0 is the hypothesis, with positions i; side 1 has positions j."""
 
-    partners: np.ndarray
-    """`(2, length + 2)`: each token's partner on the other side, or `NONE`."""
-    linked_before: np.ndarray
-    """`(2, length + 2)`: how many tokens before each had partners when the search began."""
-    counts: np.ndarray
-    heads: np.ndarray
-    tails: np.ndarray
-    """With `counts` and `heads`: each side's occurrences of each word, as linked lists."""
-    decisions: np.ndarray
-    options: np.ndarray
-    chosen: np.ndarray
-    """`(2, length + 2)`: the link that each decision made."""
-    beam: np.ndarray
-    links: np.ndarray
-    """`(2 * states, 2, decisions)`: the links of each state, before and after a decision."""
-    costs: np.ndarray
+    partners: Array  # (2, length + 2): each token's partner on the other side, or NONE.
+    linked_before: Array  # (2, length + 2): how many earlier tokens were already linked.
+    counts: Array  # With `heads` and `tails`: each word's occurrences, as linked lists.
+    heads: Array
+    tails: Array
+    decisions: Array
+    options: Array
+    chosen: Array  # (2, length + 2): the link that each decision made.
+    beam: Array
+    links: Array  # (2 * states, 2, decisions): each state's links before and after a step.
+    costs: Array
+    scratch: Array
+    cancelled: Array  # Once `cancelled[0]` is set, the remaining words stay unmatched.
 
     @classmethod
     def for_length(cls, length: int) -> "Search":
         partners, linked_before, counts, heads, tails, chosen = np.empty((6, 2, length + 2), "i4")
         return cls(
-            partners,
-            linked_before,
-            counts,
-            heads,
-            tails,
-            np.empty(length, _DECISION),
-            np.empty(length * (min(length, MOST_OPTIONS) + 1), _OPTION),
+            *(partners, linked_before, counts, heads, tails),
+            np.empty(length, (np.record, _DECISION)),
+            np.empty(length * (min(length, MAX_OPTIONS) + 1), (np.record, _OPTION)),
             chosen,
-            np.empty(EXACT_ALIGNMENTS + 1, _CANDIDATE),
-            np.empty((2 * EXACT_ALIGNMENTS, 2, min(length, _RECALLED + BATCH)), np.int32),
+            np.empty(EXACT_ALIGNMENTS + 1, (np.record, _CANDIDATE)),
+            np.empty((2 * EXACT_ALIGNMENTS, 2, min(length, _HISTORY + BATCH)), np.int32),
             np.empty(EXACT_ALIGNMENTS, np.int64),
+            np.empty(10 * length + 16, np.uint32),  # Both sides' token ids, and a hash table.
+            np.zeros(1, bool),
         )
 
 
@@ -81,7 +73,7 @@ def count_links(search: Search, n: int, m: int) -> None:
 
 @subroutine
 def add_option(search: Search, o: int, side: int, p: int, q: int, first: bool) -> None:
-    """Makes option o the link of word p on `side` with word q, priced against the links that stand.
+    """Makes option o the link of word p on `side` with word q, costed against the fixed links.
 
     Its crossings follow from those of the option before it, unless it is its decision's `first`.
     """
@@ -94,7 +86,7 @@ def add_option(search: Search, o: int, side: int, p: int, q: int, first: bool) -
     for k in range(len(passed)):
         change = int32(change + 2 * (passed[k] > int32(p)) - (passed[k] != NONE))
     crossed += change if start < q else -change
-    joined = (partners[side, max(p - 1, 0)] == q - 1) + (partners[side, p + 1] == q + 1)
+    joined = int64(partners[side, max(p - 1, 0)] == q - 1) + (partners[side, p + 1] == q + 1)
     option.i, option.j = (q, p) if side else (p, q)
     option.cost = crossed * _CROSSING - joined
 
@@ -107,7 +99,7 @@ def _look_ahead(search: Search, count: int) -> None:
         decision = search.decisions[d]
         if decision.following >= 0:
             following = search.decisions[decision.following]
-            later, least = following.end - 1, _NEVER
+            later, least = following.end - 1, _INFINITY
             for o in range(decision.end - 1, decision.first - 1, -1):
                 i, j = options[o].i, options[o].j
                 while later >= following.first and options[later].i > i and options[later].j > j:
@@ -124,18 +116,18 @@ def _cost_among(links: Any, count: int, i: int, j: int) -> int:
         joined = (across == down) & (abs(across) == 1)
         cost = int32(cost + (_CROSSING if across ^ down < 0 else 0) - joined)
         taken |= down == 0
-    return _NEVER if taken else cost
+    return _INFINITY if taken else cost
 
 
 @subroutine
 def _search_batch(search: Search, start: int, stop: int, width: int, limit: int) -> int:
     """Sets `chosen` for these decisions, if some choice costs under `limit`. Returns that cost.
 
-    A decision costs only what it loses against its best option, so no later one undoes a crossing.
+    Costs are relative to each decision's best option, so later steps never cancel a crossing.
     """
     options, beam, costs = search.options, search.beam, search.costs
     old, new = search.links[:width], search.links[width:]
-    base, states = max(start - _RECALLED, 0), 1
+    base, states = max(start - _HISTORY, 0), 1
     costs[0] = 0
     for d in range(base, start):
         old[0, 0, d - base], old[0, 1, d - base] = search.chosen[0, d], search.chosen[1, d]
@@ -149,7 +141,7 @@ def _search_batch(search: Search, start: int, stop: int, width: int, limit: int)
                 place = previous - base if previous >= base else previous
                 while options[first].i <= links[0, place] or options[first].j <= links[1, place]:
                     first += 1
-            least = _NEVER
+            least = _INFINITY
             for o in range(first, decision.end):
                 least = min(least, options[o].cost)
             for o in range(first, decision.end):
@@ -183,13 +175,15 @@ def _search_batch(search: Search, start: int, stop: int, width: int, limit: int)
 
 
 @subroutine
-def decide(search: Search, count: int, alignments: float) -> None:
+def beam_search(search: Search, count: int, alignments: float) -> None:
     """Makes the first `count` decisions, which allow this many alignments, in `partners`."""
     _look_ahead(search, count)
     for start in range(0, count, BATCH):
-        stop, limit = min(start + BATCH, count), _NEVER // 2
-        # A greedy pass first, whose cost prunes the wide one. Past the bound, it will do
-        # if the links that it chose cost each other nothing.
+        if search.cancelled[0]:
+            return
+        stop, limit = min(start + BATCH, count), _INFINITY // 2
+        # A greedy pass gives a bound that prunes the wide pass. Where that would be approximate,
+        # it is skipped if the greedy links add no cost to each other.
         for width in (1, EXACT_ALIGNMENTS if alignments <= EXACT_ALIGNMENTS else BEAM):
             limit = _search_batch(search, start, stop, width, limit)
             if count == 1 or (alignments > EXACT_ALIGNMENTS and limit <= 0):

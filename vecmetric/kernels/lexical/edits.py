@@ -9,20 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.kernels.jit import borrowing_kernel, int64, subroutine, uint64
-from vecmetric.kernels.pairs import over_pairs
-from vecmetric.kernels.tokens import Tokens, number_pair
+from vecmetric.kernels.jit import Array, int64, kernel, subroutine, uint64
+from vecmetric.kernels.lexical.pairs import over_pairs
+from vecmetric.kernels.lexical.tokens import Tokens, pair_ids
 
-_LONGEST_SHIFT = 10
-_FARTHEST_SHIFT = 50
-_BEAM = 25
-_MOST_CANDIDATES = 1000
-_FAR = 1 << 30
+_MAX_SHIFT_SIZE = 10  # Words that one shift may move.
+_MAX_SHIFT_DISTANCE = 50  # Positions between a shifted phrase and its match in the reference.
+_BEAM = 25  # Half the width of the band around the diagonal.
+_MAX_SHIFTS = 1000  # Shifts tried for one pair of texts.
+_INFINITY = 1 << 30  # The distance outside the band: above any real one, yet safe to add to.
 
 
-def edit_counts(
-    hypotheses: Tokens, references: Tokens, left: np.ndarray, right: np.ndarray
-) -> np.ndarray:
+def edit_counts(hypotheses: Tokens, references: Tokens, left: Array, right: Array) -> Array:
     """`(pairs,)`: the edits and shifts that turn text `left[k]` into text `right[k]`."""
     return over_pairs(_edit_counts, (hypotheses, references), left, right, np.empty(len(left)))
 
@@ -45,13 +43,13 @@ def _columns(i: int, m: int, band: Any) -> tuple[int, int, int]:
 
 
 @subroutine
-def _step(above: Any, row: Any, i: int, word: int, reference: Any, band: Any) -> None:
+def _forward_row(above: Any, row: Any, i: int, word: int, reference: Any, band: Any) -> None:
     """Row i of the distances from the start, where hypothesis word i - 1 is `word`."""
     first, end, origin = _columns(i, len(reference), band)
     above = above[first - 1 - _columns(i - 1, len(reference), band)[2] :]
     for cell in range(band[2]):
-        row[cell] = _FAR
-    row, cost = row[first - origin :], _FAR
+        row[cell] = _INFINITY
+    row, cost = row[first - origin :], _INFINITY
     for c in range(end - first):
         differs = word != reference[uint64(max(first + c - 1, 0))]
         cost = min(cost + 1, min(int64(above[c]) + differs, int64(above[c + 1]) + 1))
@@ -59,25 +57,25 @@ def _step(above: Any, row: Any, i: int, word: int, reference: Any, band: Any) ->
 
 
 @subroutine
-def _from_start(words: Any, reference: Any, band: Any, cells: Any, changed: int) -> int:
+def _forward(words: Any, reference: Any, band: Any, cells: Any, changed: int) -> int:
     """Updates the rows after the first `changed` words. Returns the distance."""
     n, m, width = len(words), len(reference), band[2]
     for i in range(changed + 1, n + 1):
-        _step(cells[(i - 1) * width :], cells[i * width :], i, words[i - 1], reference, band)
+        _forward_row(cells[(i - 1) * width :], cells[i * width :], i, words[i - 1], reference, band)
     return int64(cells[n * width + m - _columns(n, m, band)[2]])
 
 
 @subroutine
-def _from_end(words: Any, reference: Any, band: Any, cells: Any) -> None:
+def _backward(words: Any, reference: Any, band: Any, cells: Any) -> None:
     """The distance from each cell of rows 1 and later to the last cell."""
     n, m, width = len(words), len(reference), band[2]
     for cell in range((n + 1) * width):
-        cells[cell] = _FAR
+        cells[cell] = _INFINITY
     first, end, origin = _columns(n, m, band)
     for j in range(first, end):
         cells[n * width + j - origin] = m - j
     for i in range(n - 1, 0, -1):
-        below, cost = (i + 1) * width - origin, _FAR
+        below, cost = (i + 1) * width - origin, _INFINITY
         first, end, origin = _columns(i, m, band)
         for j in range(end - 1, first - 1, -1):
             differs = words[i] != reference[uint64(min(j, m - 1))]
@@ -87,8 +85,8 @@ def _from_end(words: Any, reference: Any, band: Any, cells: Any) -> None:
 
 
 @subroutine
-def _trace(words: Any, reference: Any, band: Any, cells: Any, marks: Any) -> None:
-    """Marks the wrong words of both sides, and after how many words each reference word stands."""
+def _backtrace(words: Any, reference: Any, band: Any, cells: Any, marks: Any) -> None:
+    """Backtrace: marks both sides' errors, and how many words precede each reference word."""
     wrong, missed, after = marks
     i, j, width = len(words), len(reference), band[2]
     while i > 0 or j > 0:
@@ -107,16 +105,16 @@ def _trace(words: Any, reference: Any, band: Any, cells: Any, marks: Any) -> Non
 
 
 @subroutine
-def _list_shifts(words: Any, reference: Any, marks: Any, shifts: Any, most: int) -> int:
-    """Lists shifts as `start, length, target`. Returns their count, and gives up at `most`."""
+def _list_shifts(words: Any, reference: Any, marks: Any, shifts: Any, limit: int) -> int:
+    """Lists shifts as `start, length, target`. Returns their count, and gives up at `limit`."""
     wrong, missed, after = marks
     n, m, count = len(words), len(reference), 0
     for i in range(n):
-        for j in range(max(i - _FARTHEST_SHIFT, 0), min(i + _FARTHEST_SHIFT + 1, m)):
+        for j in range(max(i - _MAX_SHIFT_DISTANCE, 0), min(i + _MAX_SHIFT_DISTANCE + 1, m)):
             if words[i] != reference[uint64(j)]:
                 continue
             any_wrong = any_missed = False
-            for length in range(1, min(_LONGEST_SHIFT, n - i, m - j) + 1):
+            for length in range(1, min(_MAX_SHIFT_SIZE, n - i, m - j) + 1):
                 if words[i + length - 1] != reference[j + length - 1]:
                     break
                 any_wrong |= wrong[i + length - 1] != 0
@@ -130,7 +128,7 @@ def _list_shifts(words: Any, reference: Any, marks: Any, shifts: Any, most: int)
                         shifts[3 * count], shifts[3 * count + 1] = i, length
                         shifts[3 * count + 2] = previous = target
                         count += 1
-                        if count == most:
+                        if count == limit:
                             return count
     return count
 
@@ -145,46 +143,51 @@ def _rotation(start: int, length: int, target: int, n: int) -> tuple[int, int, i
 
 @subroutine
 def _distance_after(rotation: Any, words: Any, reference: Any, band: Any, tables: Any) -> int:
+    """The edit distance after a shift: new forward rows joined with the old backward row."""
     (a, b, c), (forward, backward, spare), width = rotation, tables, band[2]
     above = forward[a * width :]
     for i in range(a, c):
         row, moved = spare[i % 2 * width :], i + b - a
-        _step(above, row, i + 1, words[moved if moved < c else moved - c + a], reference, band)
+        word = words[moved if moved < c else moved - c + a]
+        _forward_row(above, row, i + 1, word, reference, band)
         above = row
-    least, rest = _FAR, backward[c * width :]
+    least, rest = _INFINITY, backward[c * width :]
     for cell in range(width):
         least = min(least, int64(above[cell]) + int64(rest[cell]))
     return least
 
 
 @subroutine
-def _edit_count(words: Any, reference: Any, room: Any) -> int:
+def _edit_count(words: Any, reference: Any, scratch: Any, cancelled: Any) -> int:
+    """Applies the best shift until none lowers the distance. Returns shifts plus distance."""
     n, m = len(words), len(reference)
     if n == 0 or m == 0:
         return n + m
     band = _band(n, m)
     size = (n + 1) * band[2]
-    marks, room = (room[:n], room[n : n + m], room[n + m : n + 2 * m]), room[n + 2 * m :]
-    shifts, room = room[: 3 * _MOST_CANDIDATES], room[3 * _MOST_CANDIDATES :]
-    forward, backward, spare = tables = room[:size], room[size : 2 * size], room[2 * size :]
+    marks = scratch[:n], scratch[n : n + m], scratch[n + m : n + 2 * m]
+    rest = scratch[n + 2 * m :]
+    shifts, rest = rest[: 3 * _MAX_SHIFTS], rest[3 * _MAX_SHIFTS :]
+    forward, backward, spare = tables = rest[:size], rest[size : 2 * size], rest[2 * size :]
     for cell in range(band[2]):
-        forward[cell] = cell - 1 if cell else _FAR
-    shifted, changed, budget = 0, 0, _MOST_CANDIDATES
+        forward[cell] = cell - 1 if cell else _INFINITY
+    shifted, changed, budget = 0, 0, _MAX_SHIFTS
     while True:
-        distance = _from_start(words, reference, band, forward, changed)
-        _trace(words, reference, band, forward, marks)
+        distance = _forward(words, reference, band, forward, changed)
+        _backtrace(words, reference, band, forward, marks)
         count = _list_shifts(words, reference, marks, shifts, budget)
         budget -= count
         if count == 0 or budget == 0:
             return shifted + distance
-        _from_end(words, reference, band, backward)
+        _backward(words, reference, band, backward)
         best = (distance, -n - 1, 0, 0)
         for k in range(0, 3 * count, 3):
-            start, length = int64(shifts[k]), int64(shifts[k + 1])
-            target = int64(shifts[k + 2])
+            if cancelled[0]:
+                return 0
+            start, length, target = int64(shifts[k]), int64(shifts[k + 1]), int64(shifts[k + 2])
             rotation = _rotation(start, length, target, n)
             new = _distance_after(rotation, words, reference, band, tables)
-            if (new, -length, start, target) < best:
+            if (new, -length, start, target) < best:  # Ties go to longer, then earlier shifts.
                 best = new, -length, start, target
         if best[0] == distance:
             return shifted + distance
@@ -197,16 +200,16 @@ def _edit_count(words: Any, reference: Any, room: Any) -> int:
         shifted += 1
 
 
-@borrowing_kernel
-def _edit_counts(hyp: Tokens, ref: Tokens, left: Any, right: Any, counts: Any, room: Any) -> int:
-    needed = 0
+@kernel
+def _edit_counts(hyp: Tokens, ref: Tokens, batch: Any, scratch: Any, cancelled: Any) -> int:
+    (left, right, counts), needed = batch, 0
     for k in range(len(left)):
         i, j = left[k], right[k]
         n, m = hyp.offsets[i + 1] - hyp.offsets[i], ref.offsets[j + 1] - ref.offsets[j]
-        needed = max(needed, (2 * n + 4) * _band(n, m)[2] + 9 * n + 3 * m + 3 * _MOST_CANDIDATES)
-    if needed > len(room):
+        needed = max(needed, (2 * n + 4) * _band(n, m)[2] + 9 * n + 3 * m + 3 * _MAX_SHIFTS)
+    if needed > len(scratch):
         return needed
     for k in range(len(left)):
-        words, reference, rest = number_pair(hyp, left[k], ref, right[k], right[k] + 1, room)
-        counts[k] = _edit_count(words, reference, rest)
+        words, reference, rest = pair_ids(hyp, left[k], ref, right[k], right[k] + 1, scratch)
+        counts[k] = _edit_count(words, reference, rest, cancelled)
     return 0

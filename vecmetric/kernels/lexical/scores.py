@@ -4,21 +4,25 @@ import math
 import sys
 from typing import Any
 
-from vecmetric.kernels.jit import borrowing_kernel
+from vecmetric.kernels.jit import kernel
 
-_EPSILON = 1e-16
+_EPSILON = 1e-16  # sacreBLEU's stand-in for an undefined precision or recall in chrF.
+_LOG_ZERO = -1e10  # Stands for log(0) as in sacreBLEU: low enough to make the score 0.
 _SUM_COMPENSATES = sys.version_info >= (3, 12)
 
 
-@borrowing_kernel
+@kernel
 def bleu(
     rows: Any, halving: bool, floor: float, added: float, effective_order: bool, scores: Any
 ) -> None:
-    """Smoothing is `exp` with `halving`, `floor` with `floor`, and `add-k` with `added`."""
+    """BLEU = min(1, exp(1 - reference length / length)) * exp(mean(log(precision[n]))).
+
+    `halving`, `floor` and `added` choose sacreBLEU's `exp`, `floor` and `add-k` smoothing.
+    """
     order = rows.shape[1] // 2 - 1
     for k in range(len(rows)):
         row = rows[k]
-        logs = lost = 0.0
+        log_sum = compensation = 0.0
         divisor, orders, matched = 1.0, 0, False
         for n in range(order):
             matched |= row[2 + n] != 0
@@ -31,20 +35,21 @@ def bleu(
                 precision = 100.0 / (divisor * total)
             else:
                 precision = 100.0 * (correct if correct else floor) / total
-            term = math.log(precision) if precision else -1e10
+            term = math.log(precision) if precision else _LOG_ZERO
             # Neumaier's summation, which Python's `sum` uses from 3.12 on.
-            larger, smaller = (logs, term) if abs(logs) >= abs(term) else (term, logs)
-            logs += term
-            lost += larger - logs + smaller
+            larger, smaller = (log_sum, term) if abs(log_sum) >= abs(term) else (term, log_sum)
+            log_sum += term
+            compensation += larger - log_sum + smaller
             orders += 1
         scores[k] = 0.0
         if matched and (effective_order or orders == order):
             brevity = math.exp(1 - row[1] / row[0]) if row[0] < row[1] else 1.0
-            scores[k] = brevity * math.exp((logs + lost * _SUM_COMPENSATES) / orders)
+            scores[k] = brevity * math.exp((log_sum + compensation * _SUM_COMPENSATES) / orders)
 
 
-@borrowing_kernel
+@kernel
 def chrf(rows: Any, beta_squared: float, smoothing: bool, scores: Any) -> None:
+    """chrF = (1 + beta²) P R / (beta² P + R), where P and R are means over the n-gram orders."""
     order = rows.shape[1] // 3
     for k in range(len(rows)):
         smoothed = precisions = recalls = 0.0
@@ -54,12 +59,13 @@ def chrf(rows: Any, beta_squared: float, smoothing: bool, scores: Any) -> None:
             precision = matches / in_hypothesis if in_hypothesis > 0 else _EPSILON
             recall = matches / in_reference if in_reference > 0 else _EPSILON
             if smoothing:
-                below = beta_squared * precision + recall
-                smoothed += (1 + beta_squared) * precision * recall / below if below else _EPSILON
+                divisor = beta_squared * precision + recall
+                product = (1 + beta_squared) * precision * recall
+                smoothed += product / divisor if divisor else _EPSILON
             elif in_hypothesis > 0 and in_reference > 0:
                 precisions, recalls, orders = precisions + precision, recalls + recall, orders + 1
         scores[k] = 100 * smoothed / order
         if precisions:
             precision, recall = precisions / orders, recalls / orders
-            below = beta_squared * precision + recall
-            scores[k] = 100 * ((1 + beta_squared) * precision * recall / below)
+            divisor = beta_squared * precision + recall
+            scores[k] = 100 * ((1 + beta_squared) * precision * recall / divisor)

@@ -1,0 +1,1 @@
+"""Kernels of the vector metrics: subword segmentation, token alignment and dense layers."""
