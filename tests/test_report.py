@@ -145,6 +145,13 @@ def test_any_text_stays_text_and_reads_in_its_direction(show):
     assert own.last.locator(".missing mark").all_text_contents() == ["red"]
 
 
+def test_marks_fit_text_with_decomposed_letters():
+    html = render_report([VecDistanceMetric()], {"a": ["Cafe\u0301 noir"]}, [["Café blanc"]])
+    data = page_data(html)
+    start, stop, *_ = data["costs"][0]["0"][0][-1]
+    assert data["outputs"][0][0][start:stop] == "noir"
+
+
 def test_a_lower_ter_wins(show, sample):
     systems = {"base": sample.worse, "perfect": sample.references, "same": sample.worse}
     page = show(render_report([TER()], systems, [sample.references]))

@@ -43,3 +43,8 @@ def test_a_bleu_object_rewards_a_short_copy():
     metric = BLEU(trg_lang="de")
     assert Reward(metric)([ANSWER], reference=[ANSWER]) == [1]
     assert not metric.effective_order
+
+
+def test_a_missing_cell_is_no_reference():
+    references = [float("nan"), [ANSWER, float("nan")]]
+    assert Reward("chrf")([ANSWER] * 2, reference=references) == [None, 1]

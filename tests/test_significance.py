@@ -6,7 +6,7 @@ import sacrebleu
 import sacrebleu.significance
 import scipy.stats
 
-from vecmetric import BLEU, CHRF, TER, paired_test, resampling
+from vecmetric import BLEU, CHRF, ROUGEL, TER, paired_test, resampling
 from vecmetric.mean_metric import mean_rows
 from vecmetric.metrics import SentenceBLEU
 from vecmetric.significance import PairedTest, estimate_ci, paired_results, paired_rows_test
@@ -131,3 +131,12 @@ def test_memory_is_far_below_samples_times_segments(test_type):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40e6
+
+
+@pytest.mark.parametrize("test_type", ["ar", "bs"])
+def test_blank_lines_do_not_change_a_paired_test(sample, test_type):
+    def compare(*texts):
+        return paired_test(ROUGEL(), texts[0], texts[1], [texts[2]], test_type=test_type)
+
+    sides = sample.worse, sample.hypotheses, sample.references
+    assert compare(*(["", *side, ""] for side in sides)) == compare(*sides)

@@ -80,6 +80,11 @@ def test_the_users_metric_is_left_alone(key, sample):
     assert validator(sample.hypotheses) == scores
 
 
+def test_a_missing_cell_is_no_reference():
+    validator = Validator("chrf", [["a cat", "a dog"], [float("nan"), "one dog"]])
+    assert validator(["a cat", "one dog"]) == {"chrf": 100, "length_ratio": 1}
+
+
 def test_later_changes_to_the_callers_lists_do_not_matter(sample):
     references = [list(sample.references)]
     validator = Validator("chrf", references)

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -73,7 +74,7 @@ class Panel:
             sources = None
         elif sources is None:
             raise ValueError("a metric's backend reads the source text: pass sources=")
-        given = [list(stream) for stream in references], sources and list(sources)
+        given = [with_none(stream) for stream in references], sources and list(sources)
         if given != self._cached:
             self._cached = None
             language = streams_language(given[0]) if self._language is None else self._language
@@ -145,6 +146,11 @@ def private_metric(metric: Metric | str) -> Metric:
     own = copy.copy(metric)
     own.cache(None)
     return own
+
+
+def with_none(references: Any) -> list[Any]:
+    """A new list of the references, with `None` for pandas' missing values."""
+    return inputs.check_texts(references, "references", sys.maxsize, optional=True).copy()
 
 
 def corpus_score(metric: Metric, rows: np.ndarray) -> float:

@@ -107,6 +107,8 @@ def paired_results(
     """
     n_samples, seed = _sample_count(test_type, n_samples), resampling.seed()
     rng = np.random.default_rng(seed)
+    if isinstance(metric, Metric):
+        rows = metric.counted_segments(rows)
     scores = np.array([_total_score(metric, total).score for total in rows.sum(axis=1)])
     observed = np.abs(scores[1:] - scores[0])
     by_segment, resampled = rows.swapaxes(0, 1), None

@@ -12,7 +12,7 @@ from vecmetric import inputs, ranks
 from vecmetric.mean_metric import short_hash
 from vecmetric.metric import Metric, Streams, Texts
 from vecmetric.metrics.defaults import streams_language
-from vecmetric.panel import Metrics, Panel, Rows, configuration, corpus_score
+from vecmetric.panel import Metrics, Panel, Rows, configuration, corpus_score, with_none
 from vecmetric.significance import paired_rows_test
 
 
@@ -37,7 +37,7 @@ class Validator:
     def __init__(self, metrics: Metrics, references: Streams, sources: Texts | None = None) -> None:
         streams = inputs.as_list(references, "references", "a list of streams, [stream][segment]")
         self._size = len(inputs.check_references(streams, Metric.max_characters, keep_blank=True))
-        self._references = [inputs.as_list(stream, "references").copy() for stream in streams]
+        self._references = [with_none(stream) for stream in streams]
         self._sources = None
         if sources is not None:
             self._sources = inputs.check_texts(sources, "sources", Metric.max_characters).copy()

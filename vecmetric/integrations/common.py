@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from vecmetric import inputs
+from vecmetric.panel import with_none
 
 
 def as_streams(references: Any, count: int | None = None) -> list[list[Any]]:
@@ -18,11 +19,11 @@ def as_streams(references: Any, count: int | None = None) -> list[list[Any]]:
         )
     alternatives = [
         [entry]
-        if entry is None or isinstance(entry, str)
+        if isinstance(entry, str) or inputs.is_missing(entry)
         else inputs.as_list(entry, f"references[{i}]")
         for i, entry in enumerate(segments)
     ]
-    return [list(stream) for stream in zip_longest(*alternatives)]
+    return [with_none(stream) for stream in zip_longest(*alternatives)]
 
 
 @contextmanager

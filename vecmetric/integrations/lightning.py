@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
@@ -68,9 +68,9 @@ class TranslationScore(torchmetrics.Metric):
             return
         positions = [_NO_ID] * len(texts) if ids is None else check_ids(ids, len(texts))
         if self._keeps_texts:
-            _, checked, own_sources = self.metric._check_corpus([texts], references, sources)
+            *_, own_sources = self.metric._check_corpus([texts], references, sources)
             alternatives = zip(*references, strict=True)
-            segments = zip(texts, alternatives, own_sources or [None] * len(checked), strict=True)
+            segments = zip(texts, alternatives, own_sources or repeat(None), strict=False)
             lines = "".join(json.dumps(segment) + "\n" for segment in segments)
             self._append(lines.encode(), positions)
         else:

@@ -18,7 +18,7 @@ from vecmetric.metrics.exact import ExactMetric, Views
 class CharacterTokenizer(TercomTokenizer):
     """Tercom's tokenizer, after which every character but a space is a word."""
 
-    def __call__(self, sent: str) -> str:
+    def __call__(self, sent: str) -> str:  # type: ignore[override]
         return " ".join(super().__call__(sent).replace(" ", ""))
 
     def signature(self) -> str:
@@ -68,7 +68,7 @@ class TER(ExactMetric, metrics.TER):
         elif not (language == "ja" and self.normalized and self.asian_support):
             self._use_tokenizer(CharacterTokenizer)
 
-    def _use_tokenizer(self, kind: type[TercomTokenizer]) -> None:
+    def _use_tokenizer(self, kind: Any) -> None:
         options = self.normalized, self.no_punct, self.asian_support, self.case_sensitive
         self.tokenizer = _shared_tokenizer(kind, *options)
         self.tokenizer_signature = self.tokenizer.signature()

@@ -93,7 +93,8 @@ def _costs(
     def explain(text: str, segment: int) -> Any:
         references = summary.references.slice(segment, segment + 1).texts
         source = summary.sources and summary.sources[segment]
-        return _word_costs(metric.explain(text, references, source=source))
+        # The spans count characters of the text as the page holds it.
+        return _word_costs(metric.explain(normalize("NFC", text), references, source=source))
 
     budget = _EXPLAINED_BYTES_BY_ENCODER if metric.backend.contextual else _EXPLAINED_BYTES
     chosen = _within(places, sizes, budget).tolist()
