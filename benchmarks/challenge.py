@@ -3,7 +3,7 @@
     python benchmarks/challenge.py DATA
 
 It is built by rule from the English references of DATA/test/da-*. The shipped models were trained
-on other sentences, with the other rules of training/edits.py, and never on these synonyms.
+on other sentences, with the other rules of recipes/edits.py, and never on these synonyms.
 """
 
 import re

@@ -22,7 +22,7 @@ from timing import duration, empty_sacrebleu_caches, print_table, side_by_side
 
 import vecmetric
 from vecmetric.kernels import startup
-from vecmetric.metrics.words import split_words
+from vecmetric.metrics.lexical.words import split_words
 from vecmetric.segments import read_segments
 
 Calls = tuple[Callable[[], Any], Callable[[], Any]]

@@ -24,7 +24,7 @@ from vecmetric.backends import Backend, Embedded, get_backend
 from vecmetric.backends.torch_base import gather
 from vecmetric.correlation import pearson, tau
 from vecmetric.formulas.distances import DISTANCES
-from vecmetric.judgments import Judgments, Scores
+from vecmetric.io.judgments import Judgments, Scores
 
 T5 = "nmt:google-t5/t5-small"
 SPLITS = {

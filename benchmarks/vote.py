@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from vecmetric import BleuMeteorRougeVote, read_judgments
+from vecmetric.core.mean_metric import MeanMetric, mean_rows
+from vecmetric.core.metric import Metric
 from vecmetric.correlation import accuracy
-from vecmetric.judgments import Rankings
-from vecmetric.mean_metric import MeanMetric, mean_rows
-from vecmetric.metric import Metric
+from vecmetric.io.judgments import Rankings
 from vecmetric.metrics import make_metric
 from vecmetric.metrics.vote.classifiers import CLASSIFIERS
 from vecmetric.metrics.vote.voters import DEFAULT

@@ -7,13 +7,13 @@ It needs only the package, `sacrebleu[ja,ko]`, pytest and hypothesis.
 import numpy as np
 import pytest
 import sacrebleu
-import tiny_models
 import torch
 import transformers
-from commands import output
 from tokenizers import Tokenizer
 
 import vecmetric
+from tests import tiny_models
+from tests.commands import output
 from vecmetric.backends import TransformerBackend, TranslationBackend, get_backend
 from vecmetric.kernels import startup
 

@@ -4,8 +4,8 @@ from itertools import count, islice
 import numpy as np
 import pytest
 import sacrebleu
-from commands import output, refusal, write_lines
 
+from tests.commands import output, refusal, write_lines
 from vecmetric import BLEU, CHRF, TER, mbr
 from vecmetric.metrics import KEYS, make_metric
 

@@ -6,8 +6,9 @@ import sacrebleu
 import sacrebleu.significance
 import scipy.stats
 
-from vecmetric import BLEU, CHRF, ROUGEL, TER, paired_test, resampling
-from vecmetric.mean_metric import mean_rows
+from vecmetric import BLEU, CHRF, ROUGEL, TER, paired_test
+from vecmetric.core import resampling
+from vecmetric.core.mean_metric import mean_rows
 from vecmetric.metrics import SentenceBLEU
 from vecmetric.significance import PairedTest, estimate_ci, paired_results, paired_rows_test
 

@@ -13,9 +13,10 @@ import sacrebleu
 import torch
 
 import vecmetric
-from vecmetric import Validator, ranks
+from vecmetric import Validator
 from vecmetric.backends import Backend, get_backend
 from vecmetric.metrics import KEYS, make_metric
+from vecmetric.parallel import ranks
 
 
 class Watched(Backend):

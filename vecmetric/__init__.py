@@ -12,15 +12,15 @@ from vecmetric.version import __version__
 
 if TYPE_CHECKING:
     from vecmetric.compat import *  # noqa: F403
-    from vecmetric.judgments import read_judgments as read_judgments
-    from vecmetric.loading import load as load
-    from vecmetric.metrics.bleu import BLEU as BLEU
-    from vecmetric.metrics.chrf import CHRF as CHRF
-    from vecmetric.metrics.distance import VecDistanceMetric as VecDistanceMetric
-    from vecmetric.metrics.meteor import METEOR as METEOR
-    from vecmetric.metrics.mlp import VecMLPMetric as VecMLPMetric
-    from vecmetric.metrics.rouge import ROUGEL as ROUGEL
-    from vecmetric.metrics.ter import TER as TER
+    from vecmetric.io.judgments import read_judgments as read_judgments
+    from vecmetric.metrics.lexical.bleu import BLEU as BLEU
+    from vecmetric.metrics.lexical.chrf import CHRF as CHRF
+    from vecmetric.metrics.lexical.meteor import METEOR as METEOR
+    from vecmetric.metrics.lexical.rouge import ROUGEL as ROUGEL
+    from vecmetric.metrics.lexical.ter import TER as TER
+    from vecmetric.metrics.loading import load as load
+    from vecmetric.metrics.vector.distance import VecDistanceMetric as VecDistanceMetric
+    from vecmetric.metrics.vector.mlp import VecMLPMetric as VecMLPMetric
     from vecmetric.metrics.vote import BleuMeteorRougeVote as BleuMeteorRougeVote
     from vecmetric.significance import paired_test as paired_test
     from vecmetric.validator import Validator as Validator
@@ -31,8 +31,8 @@ _EXPORTS = {
     "vecmetric.compat": "corpus_bleu raw_corpus_bleu sentence_bleu corpus_chrf sentence_chrf "
     "corpus_ter sentence_ter",
     "vecmetric.correlation": "correlate correlate_systems",
-    "vecmetric.judgments": "read_judgments",
-    "vecmetric.loading": "load",
+    "vecmetric.io.judgments": "read_judgments",
+    "vecmetric.metrics.loading": "load",
     "vecmetric.significance": "paired_test",
     "vecmetric.validator": "Validator",
     "sacrebleu": "smart_open SACREBLEU_DIR DATASETS download_test_set get_source_file "

@@ -6,8 +6,8 @@ from typing import Any
 
 from sacrebleu.metrics import BLEUScore, CHRFScore, TERScore
 
+from vecmetric.core.metric import Streams, Texts
 from vecmetric.drop_in import sacrebleu_names
-from vecmetric.metric import Streams, Texts
 from vecmetric.metrics import metric_class
 
 __all__ = [

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecmetric import inputs
-from vecmetric.blocks import aligned, batches, block_size, text_size
-from vecmetric.cluster import ordered_map
-from vecmetric.languages import script_language
-from vecmetric.metric import Metric
+from vecmetric.core import inputs
+from vecmetric.core.blocks import aligned, batches, block_size, text_size
+from vecmetric.core.metric import Metric
 from vecmetric.metrics.defaults import follows_script, for_language, for_segments
+from vecmetric.parallel.cluster import ordered_map
+from vecmetric.text.languages import script_language
 
 # The most pairwise scores held at once.
 _CELLS = 1 << 22

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric import inputs, ranks
-from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.core import inputs
+from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.names import distinct_names
 from vecmetric.metrics import make_metric
 from vecmetric.metrics.defaults import for_language, streams_language
-from vecmetric.metrics.words import split_words
-from vecmetric.names import distinct_names
+from vecmetric.metrics.lexical.words import split_words
+from vecmetric.parallel import ranks
 
 Metrics = Metric | str | Sequence[Metric | str]
 Rows = dict[str, np.ndarray]

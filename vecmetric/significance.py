@@ -13,11 +13,11 @@ import numpy as np
 from sacrebleu.metrics import base
 from sacrebleu.significance import Result
 
-from vecmetric import inputs, resampling
+from vecmetric.core import inputs, resampling
+from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.names import distinct_names
+from vecmetric.core.resampling import mean_and_interval as estimate_ci
 from vecmetric.drop_in import sacrebleu_names
-from vecmetric.metric import Metric, Streams, Texts
-from vecmetric.names import distinct_names
-from vecmetric.resampling import mean_and_interval as estimate_ci
 
 __all__ = [
     "Comparison",

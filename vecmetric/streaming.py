@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric import inputs
-from vecmetric.blocks import Block, aligned, block_size, cut_blocks
-from vecmetric.cluster import ordered_map
-from vecmetric.metric import Metric
+from vecmetric.core import inputs
+from vecmetric.core.blocks import Block, aligned, block_size, cut_blocks
+from vecmetric.core.metric import Metric
+from vecmetric.parallel.cluster import ordered_map
 
 Lines = Iterable[str]
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric import inputs, ranks
-from vecmetric.mean_metric import short_hash
-from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.core import inputs
+from vecmetric.core.mean_metric import short_hash
+from vecmetric.core.metric import Metric, Streams, Texts
 from vecmetric.metrics.defaults import streams_language
 from vecmetric.panel import Metrics, Panel, Rows, configuration, corpus_score, with_none
+from vecmetric.parallel import ranks
 from vecmetric.significance import paired_rows_test
 
 

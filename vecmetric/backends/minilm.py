@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vecmetric import store
 from vecmetric.backends.base import Embedded
 from vecmetric.backends.device import check_device, choose_device, undisturbed
 from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.table import PretrainedBackend
 from vecmetric.backends.windows import windows
+from vecmetric.io import store
 
 WIDTH = 384
 _LAYERS, _HEADS, _WINDOW = 12, 12, 510

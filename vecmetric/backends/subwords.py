@@ -9,8 +9,8 @@ import numpy as np
 import regex
 
 from vecmetric import kernels
-from vecmetric.casing import lowered
 from vecmetric.kernels.text import code_points
+from vecmetric.text.casing import lowered
 
 # A full stop ends a sentence only after three letters or digits, unlike in "Mr." or "3. Mai".
 _SENTENCE_END = regex.compile(

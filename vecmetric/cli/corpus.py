@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from vecmetric.blocks import (
+from vecmetric.cli import datasets, files
+from vecmetric.cli.options import at_least
+from vecmetric.core.blocks import (
     Block,
     Row,
     aligned,
@@ -15,8 +17,6 @@ from vecmetric.blocks import (
     make_block,
     text_size,
 )
-from vecmetric.cli import datasets, files
-from vecmetric.cli.options import at_least
 from vecmetric.segments import STDIN, file_name, iter_lines
 
 # Lines of standard input that decide how many systems it holds: some may end in blank hypotheses.

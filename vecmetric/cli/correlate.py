@@ -7,13 +7,13 @@ from pathlib import Path
 
 from vecmetric.cli import files, options
 from vecmetric.cli.corpus import Corpus
+from vecmetric.core.metric import Metric
 from vecmetric.correlation import correlate, correlate_systems
 from vecmetric.correlation.judging import BASELINES
 from vecmetric.correlation.results import Correlations
-from vecmetric.judgments import read_judgments, read_system_scores
-from vecmetric.languages import target_language
-from vecmetric.metric import Metric
+from vecmetric.io.judgments import read_judgments, read_system_scores
 from vecmetric.metrics import KEYS
+from vecmetric.text.languages import target_language
 
 
 def main(argv: list[str]) -> None:

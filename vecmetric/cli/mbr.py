@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 
-from vecmetric.blocks import aligned, check_counts
 from vecmetric.cli import files, options, silence_notes
 from vecmetric.cli.progress import with_progress
-from vecmetric.cluster import connected
+from vecmetric.core.blocks import aligned, check_counts
 from vecmetric.mbr import select
+from vecmetric.parallel.cluster import connected
 from vecmetric.segments import STDIN, file_name
 
 

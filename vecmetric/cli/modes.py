@@ -6,12 +6,12 @@ from contextlib import closing
 
 import numpy as np
 
-from vecmetric.blocks import block_size
 from vecmetric.cli import printing
 from vecmetric.cli.corpus import Corpus
 from vecmetric.cli.progress import with_progress
-from vecmetric.cluster import connected
-from vecmetric.metric import Metric
+from vecmetric.core.blocks import block_size
+from vecmetric.core.metric import Metric
+from vecmetric.parallel.cluster import connected
 from vecmetric.streaming import block_statistics, sum_statistics
 
 Statistics = Iterable[list[np.ndarray]]

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from vecmetric.language_pairs import standard_pair
-from vecmetric.languages import target_language
 from vecmetric.metrics import KEYS, make_metric, metric_class
+from vecmetric.text.language_pairs import standard_pair
+from vecmetric.text.languages import target_language
 
 if TYPE_CHECKING:
-    from vecmetric.metric import Metric
+    from vecmetric.core.metric import Metric
 
 
 class Parser(argparse.ArgumentParser):
@@ -163,7 +163,7 @@ def build_metrics(args: argparse.Namespace, *, sentence_level: bool = False) -> 
     shared |= {name: vars(args)[name] for name in ("backend", "device") if vars(args)[name]}
     saved = []
     if args.model:
-        from vecmetric.loading import load
+        from vecmetric.metrics.loading import load
 
         saved = [load(folder, **shared) for folder in dict.fromkeys(args.model)]
     metrics = []

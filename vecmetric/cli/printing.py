@@ -12,9 +12,9 @@ from typing import Any
 from sacrebleu import utils
 from sacrebleu.metrics.base import Score, Signature
 
-from vecmetric.blocks import Block
 from vecmetric.cli.datasets import dataset_errors
-from vecmetric.names import distinct_names
+from vecmetric.core.blocks import Block
+from vecmetric.core.names import distinct_names
 
 
 def print_sentences(args: argparse.Namespace, metric: Any, scores: Iterable[Score]) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from vecmetric.cli import files, options
 from vecmetric.cli.corpus import Corpus, add_input_options
-from vecmetric.languages import target_language
 from vecmetric.report import render_report
+from vecmetric.text.languages import target_language
 
 logger = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from sacrebleu.metrics import METRICS
 
-from vecmetric.blocks import Block
 from vecmetric.cli import options, printing
 from vecmetric.cli.corpus import Corpus
+from vecmetric.core.blocks import Block
 from vecmetric.kernels import startup
-from vecmetric.languages import base_language, target_language, warn_if_unsplit
-from vecmetric.python_cost import counting_seconds
+from vecmetric.metrics.lexical.python_cost import counting_seconds
+from vecmetric.text.languages import base_language, target_language, warn_if_unsplit
 
 # No larger corpus is small under any metric.
 _MOST_CHARACTERS = 1 << 20

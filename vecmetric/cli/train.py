@@ -6,15 +6,15 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
-from vecmetric import store
 from vecmetric.cli.options import Parser
 from vecmetric.formulas.distances import DISTANCES
 from vecmetric.formulas.heads import HEADS
 from vecmetric.formulas.pooling import POOLINGS
-from vecmetric.judgments import Judgments, read_judgments
-from vecmetric.languages import target_language
-from vecmetric.loading import load
+from vecmetric.io import store
+from vecmetric.io.judgments import Judgments, read_judgments
 from vecmetric.metrics import KEYS, make_metric
+from vecmetric.metrics.loading import load
+from vecmetric.text.languages import target_language
 from vecmetric.train import Options
 
 # The flags that say what a new model of each kind is.

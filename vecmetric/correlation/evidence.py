@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vecmetric.core.distinct import distinct_statistics
+from vecmetric.core.metric import Metric
 from vecmetric.correlation import measures
 from vecmetric.correlation.measures import Bootstrap, Measure
-from vecmetric.distinct import distinct_statistics
-from vecmetric.judgments import Rankings, Scores
-from vecmetric.judgments.kinds import gap_labels, number_keys
-from vecmetric.metric import Metric
+from vecmetric.io.judgments import Rankings, Scores
+from vecmetric.io.judgments.kinds import gap_labels, number_keys
 
 
 @dataclass(frozen=True)

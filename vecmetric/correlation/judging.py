@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric import inputs, resampling
+from vecmetric.core import inputs, resampling
+from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.names import distinct_names
 from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
 from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
 from vecmetric.correlation.results import Agreement, Correlations, estimate
-from vecmetric.judgments import Judgments, Scores, judgment_sets, read_judgments
-from vecmetric.language_pairs import standard_pair
-from vecmetric.languages import base_language, language_tokenizer, target_language
-from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.io.judgments import Judgments, Scores, judgment_sets, read_judgments
 from vecmetric.metrics import make_metric
-from vecmetric.metrics.baseline import baseline_bleu
 from vecmetric.metrics.defaults import for_language, streams_language
-from vecmetric.names import distinct_names
+from vecmetric.metrics.lexical.baseline import baseline_bleu
+from vecmetric.text.language_pairs import standard_pair
+from vecmetric.text.languages import base_language, language_tokenizer, target_language
 
 Metrics = str | Metric | Sequence[str | Metric] | Callable[[str], Sequence[Metric]]
 Data = Judgments | str | os.PathLike[str]

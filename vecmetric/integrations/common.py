@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
-from vecmetric import inputs
+from vecmetric.core import inputs
 from vecmetric.panel import with_none
 
 

@@ -9,10 +9,10 @@ A metric's entry in `scorer_configs` holds its keywords, or `model: FOLDER` for 
 
 from typing import Any, ClassVar
 
+from vecmetric.core.metric import Texts
 from vecmetric.integrations.common import as_streams, extra
-from vecmetric.loading import load
-from vecmetric.metric import Texts
 from vecmetric.metrics import KEYS, make_metric, metric_class
+from vecmetric.metrics.loading import load
 from vecmetric.panel import Panel
 
 with extra("eole", "eole"):

@@ -6,12 +6,13 @@ from typing import Any
 from torch.utils.data import IterableDataset
 from transformers import TrainerCallback
 
-from vecmetric import inputs, ranks
+from vecmetric.core import inputs
+from vecmetric.core.metric import Metric, Texts
 from vecmetric.integrations.common import as_streams
 from vecmetric.integrations.prompts import Rows, without_prompts
 from vecmetric.integrations.reasoning import without_reasoning
-from vecmetric.metric import Metric, Texts
 from vecmetric.panel import Metrics, Panel
+from vecmetric.parallel import ranks
 
 
 class ComputeMetrics(TrainerCallback):

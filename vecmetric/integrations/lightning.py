@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from vecmetric import inputs
+from vecmetric.core import inputs
+from vecmetric.core.mean_metric import short_hash
+from vecmetric.core.metric import Metric, Texts
 from vecmetric.integrations.common import as_streams, extra
-from vecmetric.mean_metric import short_hash
-from vecmetric.metric import Metric, Texts
 from vecmetric.metrics.defaults import follows_script, for_language, streams_language
 from vecmetric.panel import configuration, corpus_score, private_metric, release, warn_if_subwords
 from vecmetric.validator import check_ids

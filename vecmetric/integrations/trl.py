@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric import inputs
+from vecmetric.core import inputs
+from vecmetric.core.metric import Metric
 from vecmetric.integrations.common import as_streams
 from vecmetric.integrations.reasoning import has_reasoning, without_reasoning
-from vecmetric.languages import script_language
-from vecmetric.metric import Metric
 from vecmetric.metrics.defaults import follows_script, for_language, for_segments
 from vecmetric.panel import private_metric
+from vecmetric.text.languages import script_language
 
 
 class Reward:

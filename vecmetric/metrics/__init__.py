@@ -22,15 +22,15 @@ __all__ = [
 
 # Command-line name: module and class. A module is imported when its metric is first asked for.
 _CLASSES = {
-    "bleu": ("bleu", "BLEU"),
-    "chrf": ("chrf", "CHRF"),
-    "chrf++": ("chrf", "CHRFPlusPlus"),
-    "ter": ("ter", "TER"),
-    "sentbleu": ("bleu", "SentenceBLEU"),
-    "meteor": ("meteor", "METEOR"),
-    "rougel": ("rouge", "ROUGEL"),
-    "vec": ("distance", "VecDistanceMetric"),
-    "mlp": ("mlp", "VecMLPMetric"),
+    "bleu": ("lexical.bleu", "BLEU"),
+    "chrf": ("lexical.chrf", "CHRF"),
+    "chrf++": ("lexical.chrf", "CHRFPlusPlus"),
+    "ter": ("lexical.ter", "TER"),
+    "sentbleu": ("lexical.bleu", "SentenceBLEU"),
+    "meteor": ("lexical.meteor", "METEOR"),
+    "rougel": ("lexical.rouge", "ROUGEL"),
+    "vec": ("vector.distance", "VecDistanceMetric"),
+    "mlp": ("vector.mlp", "VecMLPMetric"),
     "vote": ("vote", "BleuMeteorRougeVote"),
 }
 KEYS = tuple(_CLASSES)

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from copy import copy
 from typing import Any
 
-from vecmetric.languages import language_tokenizer, script_language
-from vecmetric.metric import Metric
+from vecmetric.core.metric import Metric
+from vecmetric.text.languages import language_tokenizer, script_language
 
 
 def streams_language(references: Iterable[Iterable[str | None]]) -> str:

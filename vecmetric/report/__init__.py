@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.core.metric import Metric, Streams, Texts
 from vecmetric.report import plots
 from vecmetric.report.listing import list_segments
 from vecmetric.report.summary import RESAMPLES, TIE, summarise

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from vecmetric.explanation import Explanation
+from vecmetric.core.explanation import Explanation
 from vecmetric.report.summary import Summary, explains
 
 # These bound the page's size, and so the time that it takes to open.

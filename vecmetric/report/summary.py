@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vecmetric import inputs
-from vecmetric.languages import base_language, language_tokenizer, script_language
-from vecmetric.metric import Metric, Streams, Texts
-from vecmetric.metrics.baseline import baseline_bleu
+from vecmetric.core import inputs
+from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.names import distinct_names
 from vecmetric.metrics.defaults import for_language
-from vecmetric.names import distinct_names
+from vecmetric.metrics.lexical.baseline import baseline_bleu
 from vecmetric.significance import Result, paired_results, paired_signature
+from vecmetric.text.languages import base_language, language_tokenizer, script_language
 
 RESAMPLES = 1000
 TIE = 0.01

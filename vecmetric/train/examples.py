@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from vecmetric import inputs
 from vecmetric.backends import Backend, Embedded
 from vecmetric.backends.base import concatenate
+from vecmetric.core import inputs
+from vecmetric.core.metric import Metric
 from vecmetric.formulas.arrays import Parameters
 from vecmetric.formulas.model import Model
-from vecmetric.judgments import Judgments, Scores, judgment_sets
-from vecmetric.metric import Metric
+from vecmetric.io.judgments import Judgments, Scores, judgment_sets
+from vecmetric.text.typography import normalize
 from vecmetric.train.agreement import ordered_pairs, pair_accuracy
-from vecmetric.typography import normalize
 
 _BLOCK_TEXTS = {True: 512, False: 16384}  # By whether the backend is contextual.
 _CHECKED_PAIRS, _BLOCK_PAIRS = 8192, 128  # Enough to know an accuracy to about half a point.

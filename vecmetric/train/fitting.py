@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from vecmetric import store
 from vecmetric.backends import Embedded
 from vecmetric.formulas.direct import AlignedDistance, PooledDistance
 from vecmetric.formulas.heads import PooledHead
 from vecmetric.formulas.model import Model
+from vecmetric.io import store
 from vecmetric.train.autoencoder import fit_code
 from vecmetric.train.examples import Examples
 from vecmetric.train.loop import descend, leaves

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from vecmetric.inputs import choose
+from vecmetric.core.inputs import choose
 
 
 def _option(default: Any, help: str, **limits: Any) -> Any:

@@ -177,7 +177,7 @@ def _edit_count(words: Any, reference: Any, scratch: Any, cancelled: Any) -> int
         _backtrace(words, reference, band, forward, marks)
         count = _list_shifts(words, reference, marks, shifts, budget)
         budget -= count
-        if count == 0 or budget == 0:
+        if count == 0 or budget == 0 or cancelled[0]:
             return shifted + distance
         _backward(words, reference, band, backward)
         best = (distance, -n - 1, 0, 0)

@@ -7,9 +7,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from vecmetric import inputs, store
-from vecmetric.mean_metric import short_hash
-from vecmetric.metric import Metric, Streams, Texts
+from vecmetric.core import inputs
+from vecmetric.core.mean_metric import short_hash
+from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.io import store
 from vecmetric.metrics.vote import classifiers, voters
 from vecmetric.metrics.vote.tally import Tally
 
@@ -86,7 +87,7 @@ class BleuMeteorRougeVote(Tally):
         A trained vote stays as it is, with a warning, if it does better than a new one on the
         share `validation` of the references. Otherwise the new one learns from all of them.
         """
-        from vecmetric.judgments import judgment_sets
+        from vecmetric.io.judgments import judgment_sets
         from vecmetric.metrics.vote.fitting import fit
         from vecmetric.train.agreement import warn_unchanged
         from vecmetric.train.options import Options

@@ -8,8 +8,8 @@ in the votes' place, and the regression only turns those into probabilities (Pla
 
 import numpy as np
 
+from vecmetric.io.store import Arrays
 from vecmetric.metrics.vote.tally import VOTES
-from vecmetric.store import Arrays
 
 CLASSIFIERS = ("logistic", "svm", "ann")
 _ROWS_AT_ONCE = 4096

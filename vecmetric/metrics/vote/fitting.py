@@ -9,15 +9,15 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
-from vecmetric.distinct import distinct_statistics
-from vecmetric.judgments import Judgments, Rankings, Scores
-from vecmetric.judgments.kinds import number_keys
+from vecmetric.core.distinct import distinct_statistics
+from vecmetric.io.judgments import Judgments, Rankings, Scores
+from vecmetric.io.judgments.kinds import number_keys
+from vecmetric.io.store import Arrays
 from vecmetric.metrics.vote import classifiers
 from vecmetric.metrics.vote.tally import VOTES, Tally
-from vecmetric.store import Arrays
+from vecmetric.text.typography import normalize
 from vecmetric.train.agreement import pair_accuracy
 from vecmetric.train.options import Options
-from vecmetric.typography import normalize
 
 _PARTNERS = 8
 _LANDMARKS, _GAMMA = 64, 0.02

@@ -8,9 +8,9 @@ from unicodedata import normalize
 import numpy as np
 from sacrebleu.metrics.base import Score
 
-from vecmetric.mean_metric import MeanMetric, mean_rows, short_hash
-from vecmetric.metric import Metric, Streams, Texts
-from vecmetric.names import distinct_names
+from vecmetric.core.mean_metric import MeanMetric, mean_rows, short_hash
+from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.names import distinct_names
 
 VOTES = slice(2, None)
 """Where a row holds each voter's vote, from 0 to 1."""

@@ -5,11 +5,11 @@ from copy import copy
 from os import fspath
 from typing import Any
 
-from vecmetric.metric import Metric
+from vecmetric.core.metric import Metric
+from vecmetric.io.store import Arrays
 from vecmetric.metrics import make_metric, metric_class
-from vecmetric.metrics.baseline import baseline_bleu
+from vecmetric.metrics.lexical.baseline import baseline_bleu
 from vecmetric.metrics.vote.tally import voter_name
-from vecmetric.store import Arrays
 
 DEFAULT = ("sentbleu", "rougel", "meteor")
 

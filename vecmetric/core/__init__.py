@@ -1,0 +1,1 @@
+"""What every metric shares: the base classes, input checks, batches, rows and explanations."""

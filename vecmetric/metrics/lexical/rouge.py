@@ -1,0 +1,52 @@
+"""ROUGE-L."""
+
+from typing import Any
+
+import numpy as np
+
+from vecmetric import kernels
+from vecmetric.core.mean_metric import MeanMetric, changed, mean_rows
+from vecmetric.core.metric import Streams
+from vecmetric.metrics.lexical.words import check_number, f_score, split_words, word_options
+
+
+class ROUGEL(MeanMetric):
+    """The F-score of the longest common subsequence of words (Lin, 2004), from 0 to 100.
+
+    Recall counts `beta` times as much as precision. With `punctuation`, each sign is a word.
+    `trg_lang` is accepted, as by every metric, and changes nothing.
+    """
+
+    key = "rougel"
+    title = "ROUGE-L"
+    _threaded = True
+    _block_characters = 1 << 16
+
+    def __init__(
+        self,
+        beta: float = 1.0,
+        *,
+        lowercase: bool = True,
+        punctuation: bool = False,
+        trg_lang: str = "",
+        references: Streams | None = None,
+    ) -> None:
+        self.beta = check_number("beta", beta, 0, 1e6)
+        self.lowercase, self.punctuation = bool(lowercase), bool(punctuation)
+        super().__init__(trg_lang, references)
+
+    def _options(self) -> dict[str, Any]:
+        return {**word_options(self.lowercase, self.punctuation), "beta": self.beta}
+
+    def _variant(self) -> list[str]:
+        return changed(self._options(), {"case": "lc", "punct": "no", "beta": 1})
+
+    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
+        return split_words(texts, self.lowercase, self.punctuation)
+
+    def _pair_rows(
+        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        common = kernels.subsequence.common_lengths(hypotheses, references, left, right)
+        lengths = hypotheses.lengths(left), references.lengths(right)
+        return mean_rows(100 * f_score(common, *lengths, self.beta**2 / (1 + self.beta**2)))

@@ -1,0 +1,1 @@
+"""Metrics that compare a backend's token vectors."""

@@ -1,0 +1,303 @@
+"""What the metrics over token vectors share: a backend, a model, saving, and explanations."""
+
+import re
+import warnings
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from sacrebleu.metrics.base import Score
+
+from vecmetric.backends import Backend, get_backend
+from vecmetric.core.explanation import Explanation, explain_tokens
+from vecmetric.core.mean_metric import MeanMetric, short_hash
+from vecmetric.core.metric import Streams, Texts
+from vecmetric.formulas.model import Encoded, Model, Verdict
+from vecmetric.io import store
+from vecmetric.kernels.threads import map_slices
+from vecmetric.metrics.lexical.chrf import CHRF
+from vecmetric.text import typography
+from vecmetric.text.origins import original_spans
+from vecmetric.text.typography import normalize
+
+_CHUNK_TOKENS = 8192  # Judged at once: few enough for the processor's cache.
+_LOW_COVERAGE = 0.5
+
+
+class VectorScore(Score):
+    """A score with the mean `distance` behind it, and the share of tokens in the vocabulary."""
+
+    def __init__(self, name: str, score: float, distance: float, coverage: float) -> None:
+        super().__init__(name, score)
+        self.distance = distance
+        self.coverage = coverage
+        self._verbose = f"(distance = {distance:.4f} coverage = {coverage:.1%})"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Encoded texts, and for each the count of its tokens and of those in the vocabulary."""
+
+    encoded: Encoded
+    tokens: np.ndarray
+    known: np.ndarray
+    characters: Any
+    """The texts as chrF prepares them, for a model that reads its score."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.encoded.nbytes + (0 if self.characters is None else self.characters.nbytes)
+
+
+class VectorMetric(MeanMetric):
+    """A `Model` on a `Backend`. Rows are `[score, 1, distance, known tokens, tokens, pairs]`."""
+
+    uses_backend = True
+    _model: Model
+    _arrays: store.Arrays | None = None
+    """What training produced; `None` before that."""
+    _digest: str | None = None
+
+    def __init__(
+        self,
+        backend: Any,
+        device: str | None,
+        trg_lang: str,
+        references: Streams | None,
+        sources: Texts | None,
+    ) -> None:
+        self.backend: Backend = get_backend(backend, trg_lang=trg_lang, device=device)
+        self._chrf = CHRF()
+        super().__init__(trg_lang, references, sources)
+        languages = self.backend.languages
+        if self.trg_lang and languages is not None and self.trg_lang not in languages:
+            warnings.warn(
+                f"the backend's encoder was not trained on the language {trg_lang!r}, so "
+                f"{self.title} sees little more than spelling there: prefer chrF, or a backend "
+                "that was made for this language",
+                stacklevel=3,
+            )
+
+    @abstractmethod
+    def _choices(self) -> dict[str, Any]:
+        """The constructor's arguments that choose the model."""
+
+    @abstractmethod
+    def _parameters(self) -> store.Arrays:
+        """The model's parameters, or an error if it needs training first."""
+
+    @property
+    def needs_source(self) -> bool:
+        return self.backend.needs_source
+
+    @property
+    def compares_by_score(self) -> bool:
+        """Whether `compare` follows from the two sentence scores."""
+        return self._choices().get("head") != "pair"
+
+    @property
+    def _block_characters(self) -> int:  # type: ignore[override]
+        return 1 << 16 if self.backend.contextual else 1 << 17
+
+    @property
+    def _threaded(self) -> bool:  # type: ignore[override]
+        return not self.backend.contextual  # torch brings its own threads.
+
+    def compare(
+        self,
+        first: Texts,
+        second: Texts,
+        references: Streams | None,
+        *,
+        sources: Texts | None = None,
+    ) -> np.ndarray:
+        systems = self._check_corpus([first, second], references, sources)[0]
+        # Equal texts in different batches may differ in float32's last digit.
+        differ = [normalize(a) != normalize(b) for a, b in zip(*systems, strict=True)]
+        return self._preferences(systems, references, sources) * differ
+
+    def explain(
+        self, hypothesis: str, references: Texts, *, source: str | None = None
+    ) -> Explanation:
+        """An `Explanation` of the sentence score: the words' alignment, and what each one cost."""
+        if self._choices()["pooling"] != "align":
+            raise ValueError(
+                f"{self.name} pools each text into one vector, so no word has a cost of its own: "
+                "use pooling='align' or head='align' for explanations"
+            )
+        texts = self._check_sentence(hypothesis, references)
+        prepared = self._prepare(texts, self._repeat_source(source, len(texts)))
+        right = np.arange(1, len(texts))
+        scores = self._pair_rows(prepared, prepared, 0 * right, right)[:, 0]
+        best = int(np.argmax(scores)) + 1
+        pair = texts[0], texts[best]
+        first, second = (original_spans(t, self.backend.spans(normalize(t))) for t in pair)
+        spans = first, second
+        costs = np.ones(len(spans[0]) + len(spans[1]))
+        partner = np.arange(len(costs))
+        if all(spans):
+            sides = prepared, prepared, np.array([0]), np.array([best])
+            verdict = self._judge(*sides, self._overlap(*sides))
+            assert verdict.links is not None
+            costs, partner = verdict.costs.astype(np.float64), verdict.links.partner
+        return explain_tokens(float(scores.max()), pair, spans, costs, partner)
+
+    def release(self) -> None:
+        """Give back any GPU memory, until the next use."""
+        self._encoder().release()
+
+    def save(self, folder: store.Folder) -> None:
+        """Write this metric to `folder`, for `vecmetric.load`."""
+        store.write(folder, *self.state())
+
+    def state(self) -> tuple[dict[str, Any], store.Arrays]:
+        """The configuration and arrays from which `restore` makes this metric again."""
+        self._parameters()
+        config = {
+            "metric": self.key,
+            "arguments": self._choices(),
+            "backend": {"recipe": self.backend.recipe(), "signature": self.backend.signature()},
+            "trg_lang": self.trg_lang,
+            "model": vars(self._model),
+        }
+        return config, self._arrays or {}
+
+    @classmethod
+    def restore(
+        cls,
+        config: dict[str, Any],
+        arrays: store.Arrays,
+        *,
+        backend: Any = None,
+        device: str | None = None,
+        trg_lang: str = "",
+        **options: Any,
+    ) -> Self:
+        """The metric whose `state` this is. `backend` must be the one that it was trained on."""
+        trg_lang = trg_lang or config["trg_lang"]
+        recipe, trained_on = config["backend"]["recipe"], config["backend"]["signature"]
+        if backend is None and recipe is None:
+            raise ValueError(
+                f"this model was trained on a live object ({_describe(trained_on)}): "
+                "pass that as backend="
+            )
+        chosen = {**(recipe or {}), "trg_lang": trg_lang or (recipe or {}).get("trg_lang", "")}
+        if backend is not None:
+            if re.split("[:,]", str(backend))[0] != chosen.get("backend", "").partition(":")[0]:
+                chosen = {"trg_lang": trg_lang}  # Another kind of backend has other options.
+            chosen["backend"] = backend
+        backend = get_backend(**chosen, device=device)
+        if backend.signature() != trained_on:
+            raise ValueError(
+                f"this model was trained on the backend {_describe(trained_on)}, not "
+                f"{_describe(backend.signature())}: pass the former, or train on the latter"
+            )
+        metric = cls(backend, **config["arguments"], trg_lang=trg_lang, **options)
+        metric._model = replace(metric._model, **config["model"])  # type: ignore[type-var]
+        if arrays:
+            metric._adopt(arrays)
+        return metric
+
+    def _adopt(self, arrays: store.Arrays) -> None:
+        self._arrays, self._digest = arrays, store.digest(arrays)
+        self._forget_prepared()
+
+    def _encoder(self) -> Backend:
+        """The backend as this metric runs it."""
+        return self.backend
+
+    def _options(self) -> dict[str, Any]:
+        own = {"typography": typography.VERSION, "weights": self._digest}
+        return {**self._choices(), **self.backend.signature(), **own}
+
+    def _backend_label(self) -> list[str]:
+        signature = self.backend.signature()
+        model = signature["model"]
+        if model in ("fast", "accurate") and signature == _usual_signature(model):
+            return [] if model == "fast" else [model]
+        return [f"{str(model).rpartition('/')[2]}@{short_hash(str(signature))[:6]}"]
+
+    def _prepare(self, texts: list[str], sources: list[str] | None) -> Prepared:
+        parameters = self._parameters()
+        texts = list(map(normalize, texts))
+        embedded = self._encoder().embed(texts, sources and list(map(normalize, sources)))
+        tokens = known = embedded.offsets[1:] - embedded.offsets[:-1]
+        if embedded.known is not None and not embedded.known.all():
+            counted = np.concatenate([[0], np.cumsum(embedded.known[embedded.ids])])
+            known = np.diff(counted[embedded.offsets])
+            if known.sum() < _LOW_COVERAGE * tokens.sum():
+                warnings.warn(
+                    f"{self.name}: low coverage, under half of the tokens are in the backend's "
+                    "vocabulary. Use vectors that were made for this language.",
+                    stacklevel=2,
+                )
+        encoded = self._model.encode(parameters, self._model.reduce(embedded))
+        characters = self._chrf._prepare(texts, None) if self._model.reads_overlap else None
+        return Prepared(encoded, tokens, known, characters)
+
+    def _pair_rows(
+        self, hypotheses: Prepared, references: Prepared, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        rows = np.zeros((len(left), 6))
+        rows[:, 1] = 1
+        rows[:, 3] = hypotheses.known[left] + references.known[right]
+        rows[:, 4] = hypotheses.tokens[left] + references.tokens[right]
+        rows[:, 5] = hypotheses.tokens[left] * references.tokens[right] > 0
+        live = rows[:, 5].nonzero()[0]
+        if not len(live):
+            return rows
+        left, right = left[live], right[live]
+        overlap = self._overlap(hypotheses, references, left, right)
+        ends = rows[live, 4].cumsum() // _CHUNK_TOKENS
+        cuts = [0, *((ends[1:] != ends[:-1]).nonzero()[0] + 1), len(live)]
+
+        def work(first: int, last: int) -> None:
+            for chunk in map(slice, cuts[first:last], cuts[first + 1 : last + 1]):
+                verdict = self._judge(
+                    hypotheses, references, left[chunk], right[chunk], overlap[chunk]
+                )
+                rows[live[chunk], 0], rows[live[chunk], 2] = verdict.scores, verdict.distances
+
+        map_slices(work, len(cuts) - 1, 1)
+        return rows
+
+    def _overlap(
+        self, hypotheses: Prepared, references: Prepared, left: np.ndarray, right: np.ndarray
+    ) -> np.ndarray:
+        if not self._model.reads_overlap:
+            return np.zeros(len(left))
+        rows = self._chrf._pair_rows(hypotheses.characters, references.characters, left, right)
+        return self._chrf.score_rows(rows) / 100
+
+    def _judge(
+        self,
+        hypotheses: Prepared,
+        references: Prepared,
+        left: np.ndarray,
+        right: np.ndarray,
+        overlap: np.ndarray,
+    ) -> Verdict:
+        sides = hypotheses.encoded.take(left), references.encoded.take(right)
+        return self._model.judge(self._parameters(), *sides, overlap)
+
+    def _preferences(
+        self, systems: list[list[str]], references: Streams | None, sources: Texts | None
+    ) -> np.ndarray:
+        return super().compare(systems[0], systems[1], references, sources=sources)
+
+    def _compute_score_from_stats(self, stats: Any) -> VectorScore:
+        score, count, distance, known, tokens, pairs = map(float, stats)
+        coverage = known / tokens if tokens else 1.0
+        return VectorScore(self.name, score / count, distance / max(pairs, 1), coverage)
+
+
+@cache
+def _usual_signature(name: str) -> dict[str, Any]:
+    """The signature of a named backend with no options, which a copy in a folder shares."""
+    return get_backend(name).signature()
+
+
+def _describe(signature: dict[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in signature.items())

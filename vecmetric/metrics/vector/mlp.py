@@ -1,0 +1,210 @@
+"""`VecMLPMetric`: a trained network over the vectors of a hypothesis and a reference."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from vecmetric.backends import Backend
+from vecmetric.core.inputs import choose
+from vecmetric.core.metric import Streams, Texts
+from vecmetric.formulas.align_head import AlignHead
+from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
+from vecmetric.formulas.pooling import POOLINGS
+from vecmetric.io import store
+from vecmetric.metrics.vector.base import Prepared, VectorMetric
+
+ADAPTED_LAYERS = (0, 3, 7, 10)
+"""The layers of `accurate` that the align head reads."""
+_ADAPTER = "adapter."
+
+
+class VecMLPMetric(VectorMetric):
+    """A learned metric, from 0 to 100.
+
+    `head="align"` prices each token of an alignment, and comes trained for the backends "fast" and
+    "accurate". The others need `fit`, and read one vector for each text, made by `pooling` ("max"
+    by default): "concat", "multiply", "add", "difference", and "pair", which sees both hypotheses
+    of a comparison and has one output or, with `classes=3`, a class for ties.
+    """
+
+    key = "mlp"
+    title = "VecMLP"
+    _model: AlignHead | PooledHead
+    _shipped: str | None = None
+    """The name of the shipped model in use."""
+    _adapted: Backend | None = None
+    _head: store.Arrays | None = None
+
+    def __init__(
+        self,
+        backend: Any = "fast",
+        head: str = "align",
+        pooling: str | None = None,
+        *,
+        classes: int = 1,
+        device: str | None = None,
+        trg_lang: str = "",
+        references: Streams | None = None,
+        sources: Texts | None = None,
+    ) -> None:
+        self.head = choose("head", head, ("align", *HEADS))
+        poolings = ("align",) if head == "align" else POOLINGS
+        self.pooling = choose(f"pooling for the {head} head:", pooling or poolings[0], poolings)
+        counts = (1, 3) if head == "pair" else (1,)
+        self.classes = choose(f"classes for the {head} head:", classes, counts)
+        super().__init__(backend, device, trg_lang, references, sources)
+        if head != "align":
+            self._model = PooledHead(head, self.pooling, classes)
+            return
+        views = len(ADAPTED_LAYERS) if self._adapts else 1
+        self._model = AlignHead(views, context=0.15 if self.backend.contextual else 0.3)
+        signature = self.backend.signature()
+        if self._adapts and signature["layer"] != "9":
+            raise ValueError(
+                f"the align head reads the layers {ADAPTED_LAYERS} of accurate, so layer="
+                f"{signature['layer']} would have no effect: leave it out, or choose another head"
+            )
+        name = signature["model"]
+        if name in ("fast", "accurate"):
+            config, arrays = _read_shipped(name)
+            if config["backend"]["signature"] == signature:
+                self._adopt(arrays)
+                self._shipped = name
+
+    def fit(self, judgments: Any, **options: Any) -> Self:
+        """Train, going on from the present weights unless `restart=True`.
+
+        `judgments` are `Scores`, `Rankings` or a list of them; `options` are `train.Options`.
+        If the present weights do better on the held-out judgments, they stay, with a warning.
+        """
+        from vecmetric.train import Examples
+        from vecmetric.train.agreement import warn_unchanged
+        from vecmetric.train.fitting import fit
+        from vecmetric.train.options import POOLED_SHAPE, read_options
+
+        shape = ("adapter_rank",) if self._adapts else () if self.head == "align" else POOLED_SHAPE
+        settings = read_options(options, ("hidden", *shape), trained=self._arrays is not None)
+        if settings.certain is not None and self.head == "pair":
+            raise ValueError("certain does not apply to the pair head: leave it out")
+        examples = Examples(judgments, self, settings.certain)
+        start, model = None if settings.restart else self._arrays, self._model
+        if start is None and isinstance(model, PooledHead):
+            model = replace(model, activation=settings.activation)
+        if self._adapts and not settings.freeze_adapters:
+            from vecmetric.train.adapters import Adapting
+
+            texts: Any = Adapting(self.backend, ADAPTED_LAYERS, examples.texts, _ADAPTER, settings)
+        else:
+            texts = examples.embed(model, self._encoder_for(start or {}), settings.progress)
+        learned = fit(model, start, examples, texts, settings, self._text_overlap)
+        if learned is None:
+            warn_unchanged(self.name)
+            return self
+        if isinstance(model, AlignHead):
+            learned = {name: _halved(array) for name, array in learned.items()}
+        self._model = model
+        self._adopt(learned)
+        return self
+
+    def _text_overlap(self, hypotheses: list[str], references: list[str]) -> np.ndarray:
+        return self._chrf.segment_scores(hypotheses, [references]) / 100
+
+    @property
+    def _adapts(self) -> bool:
+        return self.head == "align" and hasattr(self.backend, "adapted")
+
+    def _adopt(self, arrays: store.Arrays) -> None:
+        if self.head == "align" and (missing := set(AlignHead.fixed) - set(arrays)):
+            raise ValueError(f"these weights lack the align head's {min(missing)!r}: train anew")
+        super()._adopt(arrays)
+        if self._shipped and arrays is not _read_shipped(self._shipped)[1]:
+            same = self._digest == store.digest(_read_shipped(self._shipped)[1])
+            self._shipped = self._shipped if same else None
+        self._head = {
+            name: array.astype(np.float32)
+            for name, array in arrays.items()
+            if not name.startswith(_ADAPTER)
+        }
+        self._adapted = self._encoder_for(arrays) if self._adapts else None
+
+    def _encoder_for(self, arrays: store.Arrays) -> Backend:
+        """The backend with the adapters among `arrays`, if it is one that takes adapters."""
+        if not self._adapts:
+            return self.backend
+        names = [name for name in arrays if name.startswith(_ADAPTER)]
+        adapters = {name.removeprefix(_ADAPTER): arrays[name] for name in names}
+        return self.backend.adapted(ADAPTED_LAYERS, adapters)  # type: ignore[attr-defined]
+
+    def _encoder(self) -> Backend:
+        return self._adapted or self.backend
+
+    def _choices(self) -> dict[str, Any]:
+        classes = {"classes": self.classes} if self.head == "pair" else {}
+        return {"head": self.head, "pooling": self.pooling, **classes}
+
+    def _options(self) -> dict[str, Any]:
+        layers = {"layer": self._adapted.signature()["layer"]} if self._adapted else {}
+        activation = getattr(self._model, "activation", None)
+        return {**super()._options(), **layers, "activation": activation}
+
+    def _parameters(self) -> store.Arrays:
+        if self._head is None:
+            raise RuntimeError(
+                f"{self.name} is not trained: call fit(judgments), or load a saved model. Only "
+                "head='align' on the backends 'fast' and 'accurate' comes trained"
+            )
+        return self._head
+
+    def _variant(self) -> list[str]:
+        labels = [] if self.head == "align" else [self.head, self.pooling]
+        if self._digest and not self._shipped:
+            labels.append(self._digest[:6])
+        return self._backend_label() + labels
+
+    def _preferences(
+        self, systems: list[list[str]], references: Streams | None, sources: Texts | None
+    ) -> np.ndarray:
+        if self.compares_by_score:
+            return super()._preferences(systems, references, sources)
+        blocks = self._prepared_blocks(systems, references, sources)
+        return np.concatenate([self._classify(*both, *block) for both, *block in blocks])
+
+    def _classify(
+        self, first: Prepared, second: Prepared, references: Prepared, offsets: np.ndarray
+    ) -> np.ndarray:
+        """The pair head's classes, each against the reference that best suits both hypotheses."""
+        assert isinstance(self._model, PooledHead)
+        left, right = (
+            np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)),
+            np.arange(offsets[-1]),
+        )
+        fits = [self._pair_rows(side, references, left, right)[:, 0] for side in (first, second)]
+        best = np.lexsort((-fits[0] - fits[1], left))[offsets[:-1]]
+        sides = first.encoded, second.encoded, references.encoded.take(best)
+        win, tie, loss = self._model.preference(self._parameters(), *map(vectors_of, sides)).T
+        labels = np.sign(win - loss).astype(np.int64) * (np.maximum(win, loss) > tie)
+        a, b = np.sign(first.tokens), np.sign(second.tokens)
+        return np.where(a * b, labels, a - b) * np.sign(references.tokens[best])
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = ("_head", "_adapted", *(["_arrays"] if self._shipped else []))
+        return {key: value for key, value in vars(self).items() if key not in derived}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if arrays := _read_shipped(self._shipped)[1] if self._shipped else self._arrays:
+            self._adopt(arrays)
+
+
+def _halved(array: np.ndarray) -> np.ndarray:
+    """`array` in float16 if that has the range, as it lacks for very small or large vectors."""
+    half, largest = np.finfo(np.float16), float(np.abs(array).max())
+    fits = largest == 0 or float(half.tiny) <= largest <= float(half.max)
+    return array.astype(np.float16) if fits else array
+
+
+@cache
+def _read_shipped(name: str) -> tuple[dict[str, Any], store.Arrays]:
+    return store.read(store.SHIPPED / name)

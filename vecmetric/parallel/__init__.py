@@ -1,0 +1,1 @@
+"""Scoring across processes: `torch.distributed` ranks and Dask clusters."""

@@ -1,0 +1,1 @@
+"""Typography, letter case and language codes."""
