@@ -9,12 +9,11 @@ import pytest
 import sacrebleu
 import torch
 import transformers
-from tokenizers import Tokenizer
 
 import vecmetric
 from tests import tiny_models
 from tests.commands import output
-from vecmetric.backends import TransformerBackend, TranslationBackend, get_backend
+from vecmetric.backends import TranslationBackend
 from vecmetric.kernels import startup
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -65,12 +64,10 @@ def test_scores_are_the_same_on_every_version(name, options, expected, sample):
     assert score.score == pytest.approx(expected, abs=0.01)
 
 
-def test_a_hugging_face_tokenizer_keeps_its_normaliser():
-    backend = get_backend(f"hf:{MINILM}")
-    assert isinstance(backend, TransformerBackend)
-    tokenizer = Tokenizer.from_pretrained(MINILM)
-    text = "Ｔｈｅ ﬁrst train…"
-    assert len(backend.embed([text])[0]) == len(tokenizer.encode(text, add_special_tokens=False))
+def test_transformers_keeps_a_tokenizers_normaliser():
+    """Early releases of version 5 drop it, which changes the scores of `hf:` backends."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained("FacebookAI/xlm-roberta-base")
+    assert tokenizer.tokenize("Ｔｈｅ ﬁrst train…") == ["▁The", "▁first", "▁train", "..."]
 
 
 @pytest.mark.parametrize(

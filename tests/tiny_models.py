@@ -6,7 +6,8 @@ import json
 import sentencepiece
 import torch
 import transformers
-from conftest import EXAMPLES
+
+from tests.conftest import EXAMPLES
 
 WINDOW = 40
 TEXT = [

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import tiny_models
+from tests.conftest import EXAMPLES
 from vecmetric.backends import Backend, get_backend
 
 TEXTS = ["The train is late.", "", " \t", "Rain", "the old house " * 30, "Rain", " 今天 </s>"]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import EXAMPLES
 
 import vecmetric
+from tests.conftest import EXAMPLES
 from vecmetric import cli
 from vecmetric.train import Options
 

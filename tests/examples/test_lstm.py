@@ -7,9 +7,9 @@ from importlib import import_module
 import numpy as np
 import pytest
 import torch
-from conftest import EXAMPLES
 
 import vecmetric
+from tests.conftest import EXAMPLES
 from vecmetric.backends import TorchModelBackend
 
 

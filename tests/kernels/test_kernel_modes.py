@@ -5,7 +5,6 @@ import os
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +13,7 @@ PIECES = ["a ", "b ", "the ", "run ", "runs ", "running ", "x", " ", ". ", ",", 
 
 
 def lexical_results():
-    from test_kernel_bounds import SameLength
-
+    from tests.kernels.test_kernel_bounds import SameLength
     from vecmetric import BLEU, CHRF, METEOR, ROUGEL, TER
 
     rng = random.Random(0)
@@ -66,11 +64,10 @@ def vector_results():
 
 
 def results(first="", **environment):
-    program = f"{first}\nimport test_kernel_modes; test_kernel_modes.print_results()"
+    program = f"{first}\nfrom {__name__} import print_results; print_results()"
     done = subprocess.run(
         [sys.executable, "-W", "error::RuntimeWarning", "-c", program],
         env={**os.environ, **environment, "PYTHONPATH": os.pathsep.join(sys.path)},
-        cwd=Path(__file__).parent,
         capture_output=True,
         text=True,
     )
