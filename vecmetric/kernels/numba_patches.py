@@ -52,7 +52,8 @@ def subroutine(function: Callable[..., Any], **options: Any) -> Any:
 
 def _njit(function: Callable[..., Any], **options: Any) -> Any:
     """`numba.njit` without reference counts, which code that allocates nothing does not need."""
-    compiled: Any = numba.njit(**options | {"_nrt": False, "no_cfunc_wrapper": True})(function)
+    options.update(_nrt=False, no_cfunc_wrapper=True)
+    compiled: Any = numba.njit(**options)(function)
     # numba would compile a callee once more for each constant that it is passed.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, keywords: template(
