@@ -264,3 +264,33 @@ def test_system_scores_need_named_systems(rows, message, tmp_path):
     (tmp_path / "human.tsv").write_text(f"system\tscore\n{rows}")
     with pytest.raises(ValueError, match=message):
         read_system_scores(tmp_path / "human.tsv")
+
+
+def test_a_table_can_have_sources_and_no_references(tmp_path):
+    file = tmp_path / "a.tsv"
+    file.write_text("src\thyp\tscore\ns\ta\t1\ns\tb\t2\nt\tc\t3\n")
+    scores = read_judgments(file)
+    assert (len(scores), scores.references, scores.sources) == (3, None, ["s", "s", "t"])
+    rankings = scores.to_rankings()
+    assert (rankings.first, rankings.references, rankings.labels.tolist()) == (["a"], None, [-1])
+    assert len(scores.take([])) == 0
+    file.write_text("src\thyp\tscore\ns\ta\t1\n\tb\t2\n")
+    with pytest.raises(ValueError, match="line 3: the source is blank"):
+        read_judgments(file)
+    with pytest.raises(ValueError, match="references, sources or both"):
+        Scores(["a"], None, [1])
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.jsonl"])
+def test_further_numeric_columns_are_kept(tmp_path, name):
+    texts = {"hyp": list("abc"), "ref": list("rrr"), "doc": ["1", "news", "2"]}
+    frame = pd.DataFrame({**texts, "score": [1, 2, 3], "comet22": [None, 0.5, -1], "empty": None})
+    if name == "a.tsv":
+        frame.to_csv(tmp_path / name, sep="\t", index=False)
+    else:
+        frame.to_json(tmp_path / name, orient="records", lines=True)
+    scores = read_judgments(tmp_path / name)
+    np.testing.assert_equal(scores.columns, {"comet22": [np.nan, 0.5, -1]})
+    np.testing.assert_equal(scores.take([2, 1]).columns, {"comet22": [-1, 0.5]})
+    with pytest.raises(ValueError, match="needs 1 numbers"):
+        Scores(["a"], ["r"], [1], columns={"comet22": [1, 2]})

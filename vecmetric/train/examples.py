@@ -46,6 +46,8 @@ class Examples:
         for origin, judged in enumerate(sets):
             if metric.needs_source and judged and judged.sources is None:
                 raise ValueError("this backend reads the source: the judgments need a src column")
+            if judged.references is None:
+                raise ValueError("this metric reads the reference: the judgments need a ref column")
             if isinstance(judged, Scores):
                 columns = [judged.hypotheses, judged.hypotheses, judged.references]
             else:

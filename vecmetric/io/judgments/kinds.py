@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,12 +16,12 @@ _MOST_PAIRS = 10_000_000
 class _Rows:
     """Columns of equal length, one entry per judgment. Optional columns may be `None`."""
 
-    references: list[str]
+    references: list[str] | None
     sources: list[str] | None
     language_pairs: list[str] | None
 
     def __len__(self) -> int:
-        return len(self.references)
+        return len(self.references or self.sources or ())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} rows of {', '.join(self._columns())}>"
@@ -29,10 +29,7 @@ class _Rows:
     def take(self, indices: Any) -> Self:
         """The rows at `indices`: whole numbers, a Boolean mask or a slice."""
         rows = np.arange(len(self))[indices]
-        taken = {
-            name: column[rows] if isinstance(column, np.ndarray) else [column[i] for i in rows]
-            for name, column in self._columns().items()
-        }
+        taken = {name: _take(column, rows) for name, column in vars(self).items()}
         return replace(self, **taken)  # type: ignore[type-var]
 
     def by_language_pair(self) -> dict[str, Self]:
@@ -46,16 +43,19 @@ class _Rows:
     def segments(self) -> np.ndarray:
         """`(n,)`: numbers from 0, equal for the rows that translate one source segment."""
         blank = [""] * len(self)
-        texts = [s or r for s, r in zip(self.sources or blank, self.references, strict=True)]
+        sides = zip(self.sources or blank, self.references or blank, strict=True)
+        texts = [source or reference for source, reference in sides]
         ids = getattr(self, "segment_ids", None) or blank
         return number_keys(zip(self.language_pairs or blank, ids, texts, strict=True))
 
     def _columns(self) -> dict[str, Any]:
-        names = (field.name for field in fields(self))  # type: ignore[arg-type]
-        return {name: column for name in names if (column := getattr(self, name)) is not None}
+        """The standard columns that are present."""
+        return {name: c for name, c in vars(self).items() if c is not None and name != "columns"}
 
-    def _settle(self, judged: str, values: np.ndarray) -> None:
+    def _check_columns(self, judged: str, values: np.ndarray) -> None:
         """Store `values` as the column `judged`, and every other column as a list of strings."""
+        if self.references is None and self.sources is None:
+            raise ValueError("judgments need references, sources or both")
         for name, column in self._columns().items():
             if name == judged:
                 column = values
@@ -74,25 +74,32 @@ class _Rows:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores(_Rows):
-    """Translations with one reference and one human score each. Higher scores are better."""
+    """Translations with a reference or a source, and one human score each. Higher is better."""
 
     hypotheses: list[str]
-    references: list[str]
+    references: list[str] | None
     scores: np.ndarray
     sources: list[str] | None = None
     systems: list[str] | None = None
     segment_ids: list[str] | None = None
     language_pairs: list[str] | None = None
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    """Further numbers for each row, such as a published metric's scores. A missing one is NaN."""
 
     def __post_init__(self) -> None:
         scores = np.array(self.scores, dtype=np.float64, ndmin=1)
-        self._settle("scores", scores)
+        self._check_columns("scores", scores)
         if len(bad := np.flatnonzero(~np.isfinite(scores))):
             raise ValueError(f"scores[{bad[0]}] is {scores[bad[0]]}: leave unrated rows out")
+        columns = {name: np.array(values, np.float64) for name, values in self.columns.items()}
+        if wrong := [name for name, values in columns.items() if values.shape != scores.shape]:
+            raise ValueError(f"columns[{wrong[0]!r}] needs {len(self)} numbers, one per judgment")
+        object.__setattr__(self, "columns", columns)
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """The row numbers of every two translations of one segment that share their reference."""
-        groups = number_keys(zip(self.segments().tolist(), self.references, strict=True))
+        references = self.references or [""] * len(self)
+        groups = number_keys(zip(self.segments().tolist(), references, strict=True))
         order = np.argsort(groups, kind="stable")
         later = np.cumsum(np.bincount(groups))[groups[order]] - np.arange(len(self)) - 1
         if later.sum() > _MOST_PAIRS:
@@ -107,8 +114,8 @@ class Scores(_Rows):
         systems = number_keys(
             name or row for row, name in enumerate(self.systems or [""] * len(self))
         )
-        rivals = systems[first] != systems[second]
-        return first[rivals], second[rivals]
+        distinct = systems[first] != systems[second]
+        return first[distinct], second[distinct]
 
     def to_rankings(self, margin: float = 0.0) -> "Rankings":
         """The `pairs` whose scores differ by at least `margin`, as in WMT's daRR. No ties."""
@@ -129,7 +136,7 @@ class Rankings(_Rows):
 
     first: list[str]
     second: list[str]
-    references: list[str]
+    references: list[str] | None
     labels: np.ndarray
     sources: list[str] | None = None
     language_pairs: list[str] | None = None
@@ -139,10 +146,16 @@ class Rankings(_Rows):
         if len(bad := np.flatnonzero(~np.isin(labels, (1, 0, -1)))):
             value = labels.ravel().tolist()[bad[0]]
             raise ValueError(f"labels[{bad[0]}] is {value!r}: a label is 1, 0 or -1")
-        self._settle("labels", labels.astype(np.int64))
+        self._check_columns("labels", labels.astype(np.int64))
 
 
 Judgments = Scores | Rankings
+
+
+def _take(column: Any, rows: np.ndarray) -> Any:
+    if isinstance(column, dict):
+        return {name: values[rows] for name, values in column.items()}
+    return column[rows] if isinstance(column, np.ndarray) else column and [column[i] for i in rows]
 
 
 def judgment_sets(judgments: Judgments | Iterable[Judgments]) -> list[Judgments]:

@@ -3,6 +3,8 @@
 import math
 import os
 import re
+from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +25,15 @@ from vecmetric.text.language_pairs import standard_pair
 
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_MISSING = ("", "nan", "na", "n/a", "#n/a")  # As pandas, R and Excel write a missing number.
 
 
 def read_judgments(path: File, labels: File | None = None, *, encoding: str = "utf-8") -> Judgments:
     """`Scores` or `Rankings` from a TSV, CSV, JSON Lines or `|||` file, gzipped if named `.gz`.
 
     Scores have the columns hyp (or mt), ref and score; rankings have hyp1, hyp2, ref and label.
-    src, lp, system and seg_id are optional, and other columns are ignored.
+    src, lp, system and seg_id are optional; so is ref where there is src. Further columns of
+    numbers become `Scores.columns`, and other columns are ignored.
 
     Lines of `hyp1 ||| hyp2 ||| ref` take their labels from the file `labels`, by default
     `NAME.answers` beside them. Lines past the last label are unlabelled, and are left out.
@@ -65,9 +69,9 @@ def read_system_scores(path: File, *, encoding: str = "utf-8") -> dict[str, floa
     values = _numbers(table, "score")
     for row, score in enumerate(values.tolist()):
         if not (name := table.columns["system"][row].strip()):
-            raise table.fault(row, "the system is blank: name it, or remove the row")
+            raise table.error(row, "the system is blank: name it, or remove the row")
         if name in scores:
-            raise table.fault(row, f"a second score for {name}: give each system one row")
+            raise table.error(row, f"a second score for {name}: give each system one row")
         if MEAN.fullmatch(name) and _is_mean(table.columns["score"][row], row, values):
             warn_of_summary(table.file, table.lines[row], name)
         else:
@@ -83,10 +87,11 @@ def _is_mean(cell: str, row: int, values: np.ndarray) -> bool:
 
 def _judgments(table: Table) -> Judgments:
     columns = table.columns
-    references = columns["ref"]
-    for row, reference in enumerate(references):
-        if not reference.strip():
-            raise table.fault(row, "the reference is blank: fill it in, or remove the row")
+    references = columns.get("ref")
+    for row, text in enumerate(references or columns["src"]):
+        if not text.strip():
+            kind = "reference" if references else "source"
+            raise table.error(row, f"the {kind} is blank: fill it in, or remove the row")
     sources, pairs = _optional(table, "src", strip=False), _language_pairs(table)
     if columns.keys() >= {"hyp1", "hyp2", "label"}:
         return Rankings(
@@ -94,9 +99,9 @@ def _judgments(table: Table) -> Judgments:
         )
     if columns.keys() >= {"hyp", "score"}:
         systems, ids = _optional(table, "system"), _optional(table, "seg_id")
-        scores = _numbers(table, "score")
-        return Scores(columns["hyp"], references, scores, sources, systems, ids, pairs)
-    ones = np.ones(len(references))
+        scores, others = _numbers(table, "score"), _numeric_columns(table)
+        return Scores(columns["hyp"], references, scores, sources, systems, ids, pairs, others)
+    ones = np.ones(len(table.lines))
     return Rankings(columns["pos"], columns["neg"], references, ones, sources, pairs)
 
 
@@ -112,7 +117,7 @@ def _language_pairs(table: Table) -> list[str] | None:
         try:
             standard_pair(pair)
         except ValueError as error:
-            raise table.fault(pairs.index(pair), str(error)) from error
+            raise table.error(pairs.index(pair), str(error)) from error
     return pairs or None
 
 
@@ -121,7 +126,7 @@ def _numbers(table: Table, name: str) -> np.ndarray:
     cells = [cell.strip().replace("−", "-") for cell in table.columns[name]]
     for row, cell in enumerate(cells):
         if not (_NUMBER.fullmatch(cell) and math.isfinite(float(cell.replace(",", ".")))):
-            raise table.fault(
+            raise table.error(
                 row,
                 f"the {name} is {cell!r:.40}: write a plain number such as -1, or remove the "
                 "row if it was not judged",
@@ -131,7 +136,7 @@ def _numbers(table: Table, name: str) -> np.ndarray:
         any("." in cell for cell in cells)
         or all(_MAYBE_THOUSANDS.fullmatch(cells[row]) for row in commas)
     ):
-        raise table.fault(
+        raise table.error(
             commas[0],
             f"the comma in the {name} {cells[commas[0]]!r} could mark decimals or thousands: "
             "write decimal points throughout, and no thousands separators",
@@ -139,10 +144,24 @@ def _numbers(table: Table, name: str) -> np.ndarray:
     return np.array([float(cell.replace(",", ".")) for cell in cells])
 
 
+def _numeric_columns(table: Table) -> dict[str, np.ndarray]:
+    """Those of the table's other columns that hold only numbers, with NaN for an empty cell."""
+    found = {}
+    for name, cells in table.others.items():
+        filled = np.array([cell.strip().lower() not in _MISSING for cell in cells])
+        values = np.full(len(cells), np.nan)
+        with suppress(ValueError):  # The column holds text.
+            numbers = Table(table.file, {name: list(compress(cells, filled))}, table.lines)
+            values[filled] = _numbers(numbers, name)
+            if filled.any():
+                found[name] = values
+    return found
+
+
 def _labels(table: Table) -> np.ndarray:
     labels = _numbers(table, "label")
     for row in np.flatnonzero(~np.isin(labels, (1, 0, -1))).tolist():
-        raise table.fault(
+        raise table.error(
             row,
             f"the label is {table.columns['label'][row]!r}: write 1 if hyp1 is better, "
             "-1 if hyp2 is, and 0 for a tie",

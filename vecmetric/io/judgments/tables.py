@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from vecmetric.io.judgments.quoting import has_quoted_cells, quoted_rows
 
@@ -12,6 +12,7 @@ Layouts = Sequence[tuple[str, ...]]
 """Sets of columns, of which a file needs one."""
 
 JUDGMENTS = (("hyp", "ref", "score"), ("hyp1", "hyp2", "ref", "label"), ("pos", "neg", "ref"))
+"""In each of these, src can take the place of ref."""
 
 _ALIASES = {
     "hyp": "hyp mt hypothesis translation",
@@ -41,8 +42,10 @@ class Table:
     file: str
     columns: dict[str, list[str]]
     lines: list[int]
+    others: dict[str, list[str]] = field(default_factory=dict)
+    """The remaining columns, by the names that the file gives them."""
 
-    def fault(self, row: int, problem: str) -> ValueError:
+    def error(self, row: int, problem: str) -> ValueError:
         return ValueError(f"{self.file}, line {self.lines[row]}: {problem}")
 
 
@@ -61,7 +64,11 @@ def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -
     names = next(rows)[1]
     places = _places(f"{file}, line {start + 1}", names, layouts)
     named = max(i for i, name in enumerate(names) if name.strip()) + 1
-    table = Table(file, {name: [] for name in places}, [])
+    titles = [name.strip() for name in names]
+    others = {
+        n: i for i, n in enumerate(titles) if n and not column_name(n) and titles.count(n) < 2
+    }
+    table = Table(file, {name: [] for name in places}, [], {name: [] for name in others})
     for number, cells in rows:
         if cells == names or not "".join(cells).strip():
             continue  # Files joined with `cat` repeat their header.
@@ -77,6 +84,8 @@ def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -
         table.lines.append(number)
         for name, place in places.items():
             table.columns[name].append(cells[place])
+        for name, place in others.items():
+            table.others[name].append(cells[place])
     return table
 
 
@@ -101,8 +110,12 @@ def json_table(file: str, lines: list[str]) -> Table:
             if name not in table.columns:
                 table.columns[name] = [""] * len(table.lines)
             table.columns[name].append(value)
+        for name in (name for name in present if not column_name(name)):
+            if name not in table.others:
+                table.others[name] = [""] * len(table.lines)
+            table.others[name].append(str(present[name]))
         table.lines.append(number)
-        for column in table.columns.values():
+        for column in (*table.columns.values(), *table.others.values()):
             column += [""] * (len(table.lines) - len(column))
     return table
 
@@ -114,7 +127,8 @@ def warn_of_summary(file: str, line: int, label: str) -> None:
 
 
 def needed(layouts: Layouts) -> str:
-    return "the columns " + " or ".join(f"({', '.join(layout)})" for layout in layouts)
+    listed = " or ".join(f"({', '.join(layout)})" for layout in layouts)
+    return f"the columns {listed.replace('ref', 'ref or src')}"
 
 
 def column_name(cell: str) -> str | None:
@@ -144,7 +158,8 @@ def _places(where: str, names: list[str], layouts: Layouts) -> dict[str, int]:
                     "column: rename one"
                 )
             places[name] = place
-    if not any(places.keys() >= set(layout) for layout in layouts):
+    found = {*places, "ref"} if "src" in places else set(places)
+    if not any(found >= set(layout) for layout in layouts):
         raise ValueError(f"{where}: expected {needed(layouts)}; found {', '.join(names)!r:.200}")
     return places
 
@@ -157,7 +172,7 @@ def _summary_label(cells: list[str], places: dict[str, int]) -> str | None:
     """The label of a row that holds only a word such as "Total", and the figures that it names."""
     first, label = next((i, cell.strip()) for i, cell in enumerate(cells) if cell.strip())
     # A system may well be called "average", so in a table of systems that word alone is no proof.
-    if not (_TOTAL.fullmatch(label) or ("ref" in places and MEAN.fullmatch(label))):
+    if not (_TOTAL.fullmatch(label) or (places.keys() & {"ref", "src"} and MEAN.fullmatch(label))):
         return None
     texts = [place for name, place in places.items() if name not in ("score", "label", "seg_id")]
     return None if any(cells[i].strip() for i in texts if first < i < len(cells)) else label
