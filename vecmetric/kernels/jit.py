@@ -54,7 +54,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     options.update(nogil=True, error_model="numpy")
     digest = _source_digest(function.__module__)
     if _patches:
-        return _patches.kernel(function, digest, **options)
+        return _patches.kernel(function, digest + _source_digest(_patches.__name__), **options)
     # numba watches only the function's own file, but it names cache files after the function.
     function.__qualname__ += f"_{digest.hex()[:16]}"
     try:
