@@ -1,12 +1,12 @@
 """Runs kernels on a thread pool. numba's own `parallel=True` does not survive `fork`."""
 
 import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from threading import current_thread, main_thread
 from typing import TypeVar
 
 import numpy as np
@@ -80,8 +80,8 @@ def run_interruptibly(work: Callable[[np.ndarray], T], is_long: bool) -> T:
 
     Python handles signals only on the main thread and outside kernels, so long work moves off it.
     """
-    main = threading.main_thread()
-    if is_long and threading.current_thread() is main and main.is_alive():  # Not yet at exit.
+    # The main thread is no longer alive at exit, when no thread can start.
+    if is_long and current_thread() is main_thread() and main_thread().is_alive():
         cancelled = np.zeros(1, bool)
         with ThreadPoolExecutor(1) as worker:
             try:

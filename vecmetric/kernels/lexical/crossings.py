@@ -23,9 +23,11 @@ _INFINITY = 1 << 62  # The cost of an impossible choice.
 
 # Decision d has the options `first` to `end`. Those for one word form a chain, whose links
 # keep their order; `previous` and `following` are its neighbours there, or -1.
-_DECISION = [("first", "i4"), ("end", "i4"), ("previous", "i4"), ("following", "i4")]
-_OPTION = [("i", "i4"), ("j", "i4"), ("cost", "i8")]
-_CANDIDATE = [("cost", "i8"), ("parent", "i4"), ("option", "i4")]
+_DECISION = np.dtype(
+    (np.record, [(name, "i4") for name in ("first", "end", "previous", "following")])
+)
+_OPTION = np.dtype((np.record, [("i", "i4"), ("j", "i4"), ("cost", "i8")]))
+_CANDIDATE = np.dtype((np.record, [("cost", "i8"), ("parent", "i4"), ("option", "i4")]))
 
 
 class Search(NamedTuple):
@@ -50,10 +52,10 @@ class Search(NamedTuple):
         partners, linked_before, counts, heads, tails, chosen = np.empty((6, 2, length + 2), "i4")
         return cls(
             *(partners, linked_before, counts, heads, tails),
-            np.empty(length, (np.record, _DECISION)),
-            np.empty(length * (min(length, MAX_OPTIONS) + 1), (np.record, _OPTION)),
+            np.empty(length, _DECISION),
+            np.empty(length * (min(length, MAX_OPTIONS) + 1), _OPTION),
             chosen,
-            np.empty(EXACT_ALIGNMENTS + 1, (np.record, _CANDIDATE)),
+            np.empty(EXACT_ALIGNMENTS + 1, _CANDIDATE),
             np.empty((2 * EXACT_ALIGNMENTS, 2, min(length, _HISTORY + BATCH)), np.int32),
             np.empty(EXACT_ALIGNMENTS, np.int64),
             np.empty(10 * length + 16, np.uint32),  # Both sides' token ids, and a hash table.

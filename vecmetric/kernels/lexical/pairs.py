@@ -31,6 +31,9 @@ def over_pairs(
             call = partial(kernel, *arguments, np.empty(needed, np.uint32))
             needed = run_interruptibly(call, needed > _LONG_SCRATCH)
 
-    mean_length = sum(len(side.symbols) // len(side.offsets) for side in fixed[:2])
-    map_slices(work, len(out), _SLICE_SYMBOLS // (mean_length + _PAIR_OVERHEAD) + 1)
+    if len(out) == 1:  # Spares a single sentence the cost of slicing.
+        work(0, 1)
+    else:
+        mean_length = sum(len(side.symbols) // len(side.offsets) for side in fixed[:2])
+        map_slices(work, len(out), _SLICE_SYMBOLS // (mean_length + _PAIR_OVERHEAD) + 1)
     return out
