@@ -145,7 +145,7 @@ def test_ctrl_c_does_not_wait_for_the_first_download(hub, sample, tmp_path):
         "HF_HUB_OFFLINE": "0",
         "HF_HUB_DOWNLOAD_TIMEOUT": "600",
         "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
-        "VECMETRIC_THREADS": "1",
+        "VECMETRIC_THREADS": "4",
         "TQDM_POSITION": "-1",  # The hub's client then shows its bars without a terminal.
     }
     command = [sys.executable, "-m", "vecmetric", "ref.en", "-i", "system-a.en", "-m", "mlp"]

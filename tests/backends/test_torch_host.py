@@ -106,3 +106,23 @@ def test_fork_just_after_a_scoring_thread_has_ended():
         child.start()
         child.join(60)
         assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "mps:99", "xpu:99"])
+def test_an_absent_gpu_is_named(device):
+    with pytest.raises(ValueError, match=f"no GPU for device '{device}'"):
+        get_backend("accurate", device=device)
+
+
+def test_training_runs_at_full_precision(lowered, sample, monkeypatch):
+    from vecmetric import VecMLPMetric, read_judgments
+
+    seen, step = [], torch.optim.AdamW.step
+
+    def watched(optimizer):
+        seen.append(cpu_products_are_lowered())
+        return step(optimizer)
+
+    monkeypatch.setattr(torch.optim.AdamW, "step", watched)
+    VecMLPMetric().fit(read_judgments(sample.folder / "scores.tsv"), epochs=1, validation=0)
+    assert seen == [False] and cpu_products_are_lowered()

@@ -2,15 +2,16 @@
 
 import re
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from vecmetric.backends.base import Backend, Embedded
+from vecmetric.backends.entries import ENCODERS
 
-__all__ = ["Backend", "Embedded", "get_backend"]
+__all__ = ["Backend", "Embedded", "get_backend", "parse_name"]
 
 _CLASSES = {
     "TableBackend": "table",
-    "MiniLMBackend": "minilm",
+    "EncoderBackend": "encoder",
     "Word2VecBackend": "word2vec",
     "TransformerBackend": "transformer",
     "TranslationBackend": "translation",
@@ -18,7 +19,7 @@ _CLASSES = {
 }
 _NAMES = {
     "fast": "TableBackend",
-    "accurate": "MiniLMBackend",
+    **dict.fromkeys(ENCODERS, "EncoderBackend"),
     "w2v": "Word2VecBackend",
     "hf": "TransformerBackend",
     "nmt": "TranslationBackend",
@@ -40,6 +41,20 @@ def split_options(name: str) -> tuple[str, dict[str, Any]]:
     }
 
 
+class BackendName(NamedTuple):
+    kind: str
+    """Such as "fast" or "hf"; empty if the text names no backend."""
+    place: str
+    options: dict[str, Any]
+
+
+def parse_name(name: str) -> BackendName:
+    """`"hf:roberta-base,layer=10"` as `("hf", "roberta-base", {"layer": 10})`."""
+    name, options = split_options(name)
+    kind, _, place = name.partition(":")
+    return BackendName(kind if kind in _NAMES else "", place, options)
+
+
 def get_backend(
     backend: Any, *, trg_lang: str = "", device: str | None = None, **options: Any
 ) -> Backend:
@@ -49,16 +64,14 @@ def get_backend(
     """
     if isinstance(backend, Backend):
         return backend
-    if isinstance(backend, str):
-        backend, settings = split_options(backend)
-        options.update(settings)
     if hasattr(backend, "token_states"):
         return __getattr__("TorchModelBackend")(backend, device=device, **options)
     backend = getattr(backend, "wv", backend)  # The vectors of a gensim model.
     if any(kind.__name__ == "KeyedVectors" for kind in type(backend).__mro__):
         return __getattr__("Word2VecBackend")(backend, **options)
-    name, _, place = backend.partition(":") if isinstance(backend, str) else ("", "", "")
-    if name not in _NAMES or not (place or name in ("fast", "accurate")):
+    name, place, settings = parse_name(backend if isinstance(backend, str) else "")
+    options.update(settings)
+    if not name or not (place or name in ("fast", *ENCODERS)):
         raise ValueError(
             f"unknown backend {backend!r:.80}: use 'fast', 'accurate', 'w2v:PATH', "
             "'hf:NAME_OR_FOLDER', 'nmt:NAME_OR_FOLDER', gensim KeyedVectors or a backend object"
@@ -67,4 +80,5 @@ def get_backend(
         options.setdefault("device", device)
     if name == "nmt":
         options.setdefault("trg_lang", trg_lang)
-    return __getattr__(_NAMES[name])(place or None, **options)
+    arguments = (name, place or None) if name in ENCODERS else (place or None,)
+    return __getattr__(_NAMES[name])(*arguments, **options)

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.backends.trained_languages import TRAINED_LANGUAGES
-
 _FIRST_PROCESS = os.getpid()
 
 
@@ -90,7 +88,7 @@ class Backend(ABC):
     @property
     def languages(self) -> frozenset[str] | None:
         """The codes of the languages that the vectors were trained on; `None` if not known."""
-        return TRAINED_LANGUAGES.get(getattr(self, "name", ""))
+        return None
 
     @abstractmethod
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:

@@ -17,7 +17,8 @@ def check_device(device: str | torch.device | None) -> None:
         named = torch.device(device)
     except RuntimeError as error:
         raise ValueError(f"unknown device {device!r}: use such as cpu, cuda or cuda:1") from error
-    if named.type == "cuda" and (named.index or 0) >= torch.cuda.device_count():
+    is_gpu = named.type in ("cuda", "mps", "xpu")
+    if is_gpu and (named.index or 0) >= getattr(torch, named.type).device_count():
         raise ValueError(f"torch finds no GPU for device {device!r}: use cpu")
 
 

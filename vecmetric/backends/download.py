@@ -35,7 +35,7 @@ def command(name: str, revision: str | None, files: Sequence[str] | None) -> str
     return " ".join(["hf download", name, *(files or ()), *pinned])
 
 
-class _Lacks(Exception):
+class _MissingFiles(Exception):
     """The repository exists, but has not the files needed."""
 
 
@@ -45,7 +45,7 @@ def _fetch(name: str, revision: str | None, files: Sequence[str] | None) -> Path
     offered = {file.rfilename for file in listing.siblings or ()}
     first, *others = files or [checkpoint.CONFIG]
     if missing := sorted({first, *others} - offered):
-        raise _Lacks(", ".join(missing))
+        raise _MissingFiles(", ".join(missing))
     # Asking by a branch's name records its commit in the cache. The rest comes from that commit.
     folder = Path(hf_hub_download(name, first, revision=revision)).parents[first.count("/")]
 
@@ -57,7 +57,7 @@ def _fetch(name: str, revision: str | None, files: Sequence[str] | None) -> Path
         fetch(others)
         return folder
     if not (weights := checkpoint.weight_files(folder, offered)):
-        raise _Lacks("model.safetensors or pytorch_model.bin")
+        raise _MissingFiles("model.safetensors or pytorch_model.bin")
     # The tokenizer's configuration comes after its other files, as the sign that it is whole.
     fetch([f for f in checkpoint.settings_files(offered) if f != checkpoint.TOKENIZER_CONFIG])
     try:
@@ -76,7 +76,7 @@ def _explain(
     """The cause and its remedy."""
     if isinstance(error, errors.LocalEntryNotFoundError):
         error = error.__cause__ or error
-    if isinstance(error, _Lacks):
+    if isinstance(error, _MissingFiles):
         return f"its repository has no {error}"
     if isinstance(error, errors.GatedRepoError):
         return (

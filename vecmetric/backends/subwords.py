@@ -28,7 +28,9 @@ class Subwords:
 
     def __init__(self, file: Path) -> None:
         tokenizer = json.loads(file.read_bytes())
-        if tokenizer["model"].get("type") != "Unigram":
+        if (
+            "unk_id" not in tokenizer["model"]
+        ):  # Only a unigram model has it. Older files lack "type".
             raise ValueError(f"{file} is not a unigram tokenizer: use hf:FOLDER for this model")
         vocabulary = tokenizer["model"]["vocab"]
         pieces = [entry[0] for entry in vocabulary]
@@ -78,9 +80,9 @@ class Subwords:
 
     def _segment(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         points, offsets = code_points(texts)
-        room = max(map(len, texts), default=0) + 2
+        longest = max(map(len, texts), default=0) + 2
         seen = np.zeros((_table_size(min(len(points) // 8, 1 << 14)), 4), np.int32)
-        best, back = np.empty(room), np.empty((room, 2), np.int64)
+        best, back = np.empty(longest), np.empty((longest, 2), np.int64)
         tokens = np.empty((len(points) + len(texts), 3), np.int32)
         bounds = np.zeros(len(texts) + 1, np.int64)
         kernels.unigram.segment(

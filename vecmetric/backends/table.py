@@ -1,6 +1,7 @@
-"""The `fast` backend, and the pretrained model that it shares with `accurate`."""
+"""The `fast` backend, and the pretrained files that it shares with the encoders."""
 
 import json
+import mmap
 import os
 import threading
 from functools import cached_property, lru_cache
@@ -11,49 +12,62 @@ import numpy as np
 
 from vecmetric.backends import hub
 from vecmetric.backends.base import Backend, Embedded
+from vecmetric.backends.entries import ENCODERS, MINILM, Entry
 from vecmetric.backends.subwords import Subwords, renumber
 
-MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 _FILES = ("model.safetensors", "tokenizer.json")
-_CONTENT = "3d193459f665"  # The content_hash of those files at that revision
-_FREQUENT = 8192  # The vocabulary is sorted by frequency.
+_FREQUENT = 8192  # The table is centred on its first rows, which are the most frequent tokens.
+_UNKNOWN_SPREAD = 0.05  # Of the random embedding of an unknown character, in each dimension.
 
 
 class Pretrained:
-    """The model's vocabulary and tensors. The tensors stay in their file, memory-mapped."""
+    """A model's vocabulary and tensors. The tensors stay in their file, memory-mapped."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, entry: Entry, folder: Path) -> None:
+        self._entry = entry
         try:
-            self._bytes = np.asarray(np.memmap(folder / _FILES[0], np.uint8, "r"))
-            self._start = 8 + int.from_bytes(self._bytes[:8].tobytes(), "little")
-            self._header = json.loads(self._bytes[8 : self._start].tobytes())
-            self._table = self.tensor("embeddings.word_embeddings.weight")
-            if not self.tensor("pooler.dense.weight")[-1].any():  # The file's last tensor.
+            with (folder / _FILES[0]).open("rb") as stream:
+                self._map = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            self._start = 8 + int.from_bytes(self._map[:8], "little")
+            self._header = json.loads(self._map[8 : self._start])
+            self._table = self._view("embeddings.word_embeddings.weight")
+            if not self._view("pooler.dense.weight")[-1].any():  # The file's last tensor.
                 raise ValueError(f"{_FILES[0]} ends in zeros")
             self.subwords = Subwords(folder / _FILES[1])
         except (ValueError, KeyError) as error:
-            raise ValueError(f"{folder} does not hold a whole copy of {MODEL}: {error}") from error
+            message = f"{folder} does not hold a whole copy of {entry.model}: {error}"
+            raise ValueError(message) from error
         self.mean = self._table[:_FREQUENT].mean(axis=0, dtype=np.float64).astype(np.float32)
 
-    def tensor(self, name: str) -> np.ndarray:
-        """A read-only view. The safetensors library would copy all 384 MB of the table."""
-        entry = self._header[name]
-        start, stop = entry["data_offsets"]
-        data = self._bytes[self._start + start : self._start + stop]
-        return data.view(np.float32).reshape(entry["shape"])
+    def read(self, name: str) -> np.ndarray:
+        """A copy of a tensor. The file's pages are let go, or they would be a second copy."""
+        tensor = self._view(name).copy()
+        if hasattr(mmap, "MADV_DONTNEED"):
+            self._map.madvise(mmap.MADV_DONTNEED)
+        return tensor
 
     def rows(self, ids: np.ndarray) -> np.ndarray:
-        """The tokens' input embeddings. An unknown character's is drawn from its code point."""
+        """The tokens' input embeddings. `Entry.unknown_token` decides an unknown character's."""
         rows = self._table.take(ids, axis=0, mode="clip")
-        for row in np.flatnonzero(ids >= self.subwords.size):
+        unknown = np.flatnonzero(ids >= self.subwords.size)
+        if self._entry.unknown_token:
+            rows[unknown] = self._table[self.subwords.special[self._entry.unknown_token]]
+            return rows
+        for row in unknown:
             # RandomState's stream is frozen, where Generator's may change with NumPy.
             noise = np.random.RandomState(ids[row]).standard_normal(rows.shape[1])
-            rows[row] = self.mean + 0.05 * noise
+            rows[row] = self.mean + _UNKNOWN_SPREAD * noise
         return rows
 
+    def _view(self, name: str) -> np.ndarray:
+        """Read-only. The safetensors library would copy all of the table: 384 MB or more."""
+        tensor = self._header[self._entry.prefix + name]
+        start, stop = tensor["data_offsets"]
+        data = np.frombuffer(self._map, np.uint8)[self._start + start : self._start + stop]
+        return data.view(np.float32).reshape(tensor["shape"])
 
-_open = lru_cache(maxsize=2)(lambda folder, _revision: Pretrained(folder))
+
+_open = lru_cache(maxsize=4)(lambda entry, folder, _revision: Pretrained(entry, folder))
 _opening = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -62,31 +76,41 @@ if hasattr(os, "register_at_fork"):
 
 
 class PretrainedBackend(Backend):
-    """A backend on that model, from the hub or from `folder`. It is opened on first use."""
+    """A backend on a pretrained model, from the hub or from `folder`. It is opened on first use."""
 
-    name: str
     lowercase: bool
 
-    def __init__(self, folder: str | None = None) -> None:
+    def __init__(self, name: str, folder: str | None) -> None:
+        self.name = name
         self.folder = folder and str(Path(folder).expanduser().absolute())
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}
 
+    @property
+    def entry(self) -> Entry:
+        return MINILM if self.name == "fast" else ENCODERS[self.name]
+
     @cached_property
     def _found(self) -> tuple[Path, str]:
-        return hub.model_folder(self.folder or MODEL, REVISION, _FILES, _CONTENT)
+        entry = self.entry
+        return hub.model_folder(self.folder or entry.model, entry.revision, _FILES, entry.content)
+
+    @property
+    def languages(self) -> frozenset[str]:
+        return self.entry.languages
 
     @property
     def pretrained(self) -> Pretrained:
         with _opening:  # Threads that start together download and open the model once.
-            return _open(*self._found)
+            return _open(self.entry, *self._found)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         return self.pretrained.subwords.spans(text, lowercase=self.lowercase)
 
     def signature(self) -> dict[str, Any]:
-        return {"model": self.name, "rev": self._found[1] if self.folder else REVISION[:12]}
+        revision = self._found[1] if self.folder else self.entry.revision[:12]
+        return {"model": self.name, "rev": revision}
 
     def recipe(self) -> dict[str, Any]:
         return {"backend": f"{self.name}:{self.folder}" if self.folder else self.name}
@@ -95,9 +119,11 @@ class PretrainedBackend(Backend):
 class TableBackend(PretrainedBackend):
     """`fast`: the centred input embedding of each subword of the lower-cased text. No torch."""
 
-    name = "fast"
     lowercase = True
     contextual = False
+
+    def __init__(self, folder: str | None = None) -> None:
+        super().__init__("fast", folder)
 
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
         model = self.pretrained

@@ -59,16 +59,6 @@ class TorchBackend(Backend):
             yield device
 
 
-def batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Positions in `lengths`, longest first, in groups that hold about `budget` once padded."""
-    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    start = 0
-    while start < len(order):
-        size = max(1, budget // max(1, lengths[order[start]]))
-        yield order[start : start + size]
-        start += size
-
-
 def gather(states: Sequence[np.ndarray], dim: int, known: np.ndarray | None = None) -> Embedded:
     """Join each text's `(tokens, dim)` states."""
     offsets = np.cumsum([0, *map(len, states)], dtype=np.int64)

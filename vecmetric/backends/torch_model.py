@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from vecmetric.backends.base import Embedded
+from vecmetric.backends.batching import batches
 from vecmetric.backends.lasting_threads import on_lasting_thread
-from vecmetric.backends.torch_base import CPU, TorchBackend, batches, gather, isolated
+from vecmetric.backends.torch_base import CPU, TorchBackend, gather, isolated
 
 _BATCH_CHARACTERS = 8192
 
@@ -76,7 +77,7 @@ class TorchModelBackend(TorchBackend):
     @on_lasting_thread
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
         texts = [text.strip() for text in texts]
-        real = [i for i, text in enumerate(texts) if text]  # The model is spared blank texts.
+        real = [i for i, text in enumerate(texts) if text]  # Blank texts never reach it.
         found: dict[int, np.ndarray] = {}
         lengths = [max(len(texts[i]), len(sources[i]) if sources else 0) for i in real]
         with self._running() if self._sampled is None else self._borrowing():

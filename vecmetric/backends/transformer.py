@@ -11,16 +11,14 @@ from torch.nn.utils.rnn import pad_sequence
 
 from vecmetric.backends import hub
 from vecmetric.backends.base import Embedded
+from vecmetric.backends.batching import batch_tokens, batches, windows
 from vecmetric.backends.hf_model import LayerReader, open_model
 from vecmetric.backends.hf_tokens import Frame, Tokens
 from vecmetric.backends.lasting_threads import on_lasting_thread
-from vecmetric.backends.torch_base import TorchBackend, batches, gather, isolated
-from vecmetric.backends.unknown import spelled
-from vecmetric.backends.windows import windows
+from vecmetric.backends.torch_base import TorchBackend, gather, isolated
+from vecmetric.backends.unknown import spelling_vector
 
-_LONGEST_WINDOW = 1024  # Attention takes the square of it.
-_BATCH_TOKENS = {"cpu": 1024}
-_GPU_BATCH_TOKENS = 16384
+_LONGEST_WINDOW = 1024  # The cost of attention grows with its square.
 
 Run = Callable[[Tensor, Tensor, list[int]], Tensor]
 """Padded ids, their mask, and the text that each row is from, to `(rows, length, dim)` states."""
@@ -111,7 +109,7 @@ class TransformerBackend(TorchBackend):
             known = [np.array(row, np.int64) != self._tokens.unknown for row in ids]
             for text, vectors, flags in zip(texts, states, known, strict=True):
                 if not flags.all():
-                    _tell_apart(vectors, flags, text, self._tokens.spans(text))
+                    _mix_in_spelling(vectors, flags, text, self._tokens.spans(text))
         return gather(states, self._width, np.concatenate([np.zeros(0, bool), *known]))
 
     def _states(
@@ -132,12 +130,12 @@ class TransformerBackend(TorchBackend):
         device: torch.device,
         *,
         keep_frame: bool = False,
-        least: int = 1,
+        min_length: int = 1,
     ) -> list[np.ndarray]:
         """Run texts of any length in framed windows, batched by length, and join their states.
 
         With `keep_frame`, one copy of the frame's states stays around each text's.
-        Every window takes the room of `least` tokens or more in its batch.
+        For batching, every window counts as `min_length` tokens or more.
         """
         front, back = map(len, frame)
         size = self._window - front - back
@@ -150,8 +148,8 @@ class TransformerBackend(TorchBackend):
             for text, row in enumerate(ids)
             for window in windows(len(row), size) or [(0, 0, 0, 0)] * keep_frame
         ]
-        lengths = [max(least, front + stop - start + back) for _, start, stop, _, _ in parts]
-        for batch in batches(lengths, _BATCH_TOKENS.get(device.type, _GPU_BATCH_TOKENS)):
+        lengths = [max(min_length, front + stop - start + back) for _, start, stop, _, _ in parts]
+        for batch in batches(lengths, batch_tokens(device)):
             chosen = [parts[i] for i in batch]
             rows = [
                 torch.tensor(frame.before + ids[text][start:stop] + frame.after, device="cpu")
@@ -168,11 +166,14 @@ class TransformerBackend(TorchBackend):
         return states
 
 
-def _tell_apart(
+def _mix_in_spelling(
     vectors: np.ndarray, known: np.ndarray, text: str, spans: list[tuple[int, int]]
 ) -> None:
-    """Mix its spelling into each unknown token's state, or any two unreadable texts would match."""
+    """Mix its spelling into each unknown token's state, or any two unreadable texts would match.
+
+    state = (state + 2 * spelling) / sqrt(5), with `spelling` scaled to the state's length.
+    """
     for token in np.flatnonzero(~known):
         state = vectors[token]
-        spelling = spelled(text[slice(*spans[token])].strip(), len(state))
+        spelling = spelling_vector(text[slice(*spans[token])].strip(), len(state))
         vectors[token] = (state + 2 * np.sqrt(np.mean(state**2)) * spelling) / np.sqrt(5)

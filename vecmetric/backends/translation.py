@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from vecmetric.backends.batching import batches
 from vecmetric.backends.hf_model import LayerReader
 from vecmetric.backends.hf_tokens import Frame, Tokens
 from vecmetric.backends.language_tags import choose_tag, model_tags, task_prefix
-from vecmetric.backends.torch_base import batches
 from vecmetric.backends.transformer import TransformerBackend
 
 READOUTS = ("decoder", "output", "embedding", "encoder")
@@ -59,7 +59,7 @@ class TranslationBackend(TransformerBackend):
         super().__init__(name, layer=layer, revision=revision, device=device)
 
     def signature(self) -> dict[str, Any]:
-        described = super().signature() | {"readout": self.readout} | self._told
+        described = super().signature() | {"readout": self.readout} | self._language_fields
         return {key: value for key, value in described.items() if value is not None}
 
     def recipe(self) -> dict[str, Any]:
@@ -69,7 +69,7 @@ class TranslationBackend(TransformerBackend):
     def _prepare(self, tokenizer: Any, model: Any) -> None:
         if not self._config.is_encoder_decoder:
             raise ValueError(f"{self.name} is not a translation model: use hf:{self.name}")
-        self._told: dict[str, str] = {}
+        self._language_fields: dict[str, str] = {}
         self._set_languages(tokenizer)
         if self.readout == "encoder":
             super()._prepare(tokenizer, model)
@@ -102,7 +102,7 @@ class TranslationBackend(TransformerBackend):
         if not (tags := model_tags(tokenizer)):
             return
         tokenizer.legacy_behaviour = False  # NLLB's tags go first; early tokenizers put them last.
-        source = target = self._told["trg"] = choose_tag(self.trg_lang, tags, "trg_lang")
+        source = target = self._language_fields["trg"] = choose_tag(self.trg_lang, tags, "trg_lang")
         if self.needs_source:
             source = choose_tag(self.src_lang or tokenizer.src_lang, tags, "src_lang")
             if not self.src_lang:
@@ -110,7 +110,7 @@ class TranslationBackend(TransformerBackend):
                 if source == target:
                     raise ValueError(f"this model needs src_lang: {remedy}")
                 warnings.warn(f"taking the sources for {source}: {remedy}", stacklevel=2)
-            self.src_lang = self._told["src"] = source
+            self.src_lang = self._language_fields["src"] = source
         tokenizer.tgt_lang, tokenizer.src_lang = target, source
 
     def _prefix_ids(self, tokenizer: Any) -> list[int]:
@@ -120,7 +120,7 @@ class TranslationBackend(TransformerBackend):
         if not prefix.strip():
             return []
         ids = tokenizer(prefix.strip(), add_special_tokens=False)["input_ids"]
-        self._told["prefix"] = "-".join(map(str, ids))
+        self._language_fields["prefix"] = "-".join(map(str, ids))
         return ids
 
     def _states(
@@ -151,7 +151,7 @@ class TranslationBackend(TransformerBackend):
         return [states[text] for text in range(len(ids))]
 
     def _encode(self, sources: dict[str, list[int]], device: torch.device) -> dict[str, np.ndarray]:
-        """Each source's encoder states. They are kept for its other candidates, as room allows."""
+        """Each source's encoder states. The latest are cached for their other candidates."""
 
         def run(padded: Tensor, mask: Tensor, _: list[int]) -> Tensor:
             return self._module.encoder(input_ids=padded, attention_mask=mask).last_hidden_state
@@ -182,5 +182,5 @@ class TranslationBackend(TransformerBackend):
                 use_cache=False,
             )
 
-        least = max(map(len, memories)) // 2
-        return self._windowed(run, ids, self._target_frame, device, least=least)
+        min_length = max(map(len, memories)) // 2
+        return self._windowed(run, ids, self._target_frame, device, min_length=min_length)

@@ -4,14 +4,16 @@ import hashlib
 
 import numpy as np
 
+from vecmetric.text.casing import lowered
 
-def spelled(word: str, dim: int) -> np.ndarray:
+
+def spelling_vector(word: str, dim: int) -> np.ndarray:
     """A pseudo-random `(dim,)` vector whose values have a mean square of 1.
 
     It is a sum over the word and its character trigrams, so similar spellings get similar vectors.
     It comes from a hash, and so is the same on every machine and with every NumPy.
     """
-    marked = f"<{word.lower()}>"
+    marked = f"<{lowered(word)}>"
     total = np.zeros(dim)
     for gram in {marked, *(marked[i : i + 3] for i in range(len(marked) - 2))}:
         digest = hashlib.shake_128(gram.encode(errors="surrogatepass")).digest(2 * dim)

@@ -15,9 +15,10 @@ import regex
 
 from vecmetric.backends.base import Backend, Embedded
 from vecmetric.backends.optional_gensim import gensim_module
-from vecmetric.backends.unknown import spelled
+from vecmetric.backends.unknown import spelling_vector
 from vecmetric.backends.word_cache import digest, open_vectors
 from vecmetric.backends.word_files import WordVectors, from_gensim
+from vecmetric.text.casing import lowered
 
 # Line_Break=SA is Thai, Lao, Khmer, Burmese and their neighbours.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Yi}\p{Javanese}\p{Balinese}\p{Line_Break=SA}ー]"
@@ -127,7 +128,7 @@ class Word2VecBackend(Backend):
     def _row(self, word: str) -> int:
         """The word's row in the table, or -1."""
         plain = word.replace("’", "'")
-        for form in (word, plain, plain.lower(), plain.capitalize()):
+        for form in (word, plain, plain.lower(), plain.capitalize(), lowered(plain)):
             if (row := self._rows.get(form)) is not None:
                 return row
         return -1
@@ -161,7 +162,7 @@ class Word2VecBackend(Backend):
             encodable = word.encode(errors="replace").decode()
             if buckets := ft_ngram_hashes(encodable, *self._table.ngram_sizes, len(ngrams)):
                 return ngrams[buckets].mean(axis=0)
-        return self._mean + self._spread * spelled(word, len(self._mean))
+        return self._mean + self._spread * spelling_vector(word, len(self._mean))
 
 
 def _find(place: str) -> Path:

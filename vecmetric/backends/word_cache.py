@@ -60,15 +60,15 @@ def _write(folder: Path, source: str, table: WordVectors, content: str) -> None:
             np.save(temporary, array)
     index = {"digest": content, "ngram_sizes": table.ngram_sizes}
     with replacing(folder / "index.json") as temporary:
-        temporary.write_text(json.dumps([index, _seal(files, source, index)]))
+        temporary.write_text(json.dumps([index, _fingerprint(files, source, index)]))
     for old in set(folder.glob("[!.]*.npy")) - set(files):
         old.unlink(missing_ok=True)
 
 
 def _read(folder: Path, source: str) -> tuple[WordVectors, str]:
-    index, seal = json.loads((folder / "index.json").read_bytes())
+    index, fingerprint = json.loads((folder / "index.json").read_bytes())
     files = _files(folder, index["digest"])
-    if seal != _seal(files, source, index):
+    if fingerprint != _fingerprint(files, source, index):
         raise ValueError("the cache is stale or damaged")
     words, vectors, ngrams = (np.asarray(np.load(file, mmap_mode="r")) for file in files)
     table = WordVectors(
@@ -81,6 +81,6 @@ def _files(folder: Path, content: str) -> list[Path]:
     return [folder / f"{kind}-{content}.npy" for kind in ("words", "vectors", "ngrams")]
 
 
-def _seal(files: list[Path], source: str, index: object) -> str:
+def _fingerprint(files: list[Path], source: str, index: object) -> str:
     """Ties the arrays to their source. `content_hash` reads a file again only once it changes."""
     return f"{source} {content_hash(files)} {json.dumps(index)}"
