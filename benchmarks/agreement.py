@@ -22,7 +22,7 @@ METRICS = {
 GROUPS = [
     ("WMT17 into English, Pearson", "pearson", "da-wmt17.*-en.tsv"),
     ("WMT17 out of English, Pearson", "pearson", "da-wmt17.en-*.tsv"),
-    ("WMT16, tau", "tau", "rr-wmt16.*"),
+    ("WMT16, tau", "tau_wmt14", "rr-wmt16.*"),
     ("WMT23 MQM, pair accuracy", "pair_accuracy", "mqm-wmt23.*"),
 ]
 

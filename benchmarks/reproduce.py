@@ -22,7 +22,7 @@ from vecmetric import BLEU, CHRF, VecDistanceMetric, VecMLPMetric, read_judgment
 from vecmetric.atomic import replacing
 from vecmetric.backends import Backend, Embedded, get_backend
 from vecmetric.backends.torch_base import gather
-from vecmetric.correlation import pearson, tau
+from vecmetric.correlation import pearson, tau_wmt14
 from vecmetric.formulas.distances import DISTANCES
 from vecmetric.io.judgments import Judgments, Scores
 
@@ -74,6 +74,8 @@ class Remembering(Backend):
     contextual = property(lambda self: self.inner.contextual)
 
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
+        if not texts:
+            return self.inner.embed([], [])
         keys = list(zip(texts, sources or texts, strict=True))
         if new := [key for key in keys if key not in self.states]:
             embedded = self.inner.embed(*zip(*new, strict=True))
@@ -125,7 +127,7 @@ def agreement(metric: Any, test: Judgments) -> float:
     if isinstance(test, Scores):
         scores = metric.segment_scores(test.hypotheses, [test.references], sources=test.sources)
         return float(pearson(scores, test.scores))
-    return float(tau(gaps(metric, test), test.labels))
+    return float(tau_wmt14(gaps(metric, test), test.labels))
 
 
 def direct(backend: Backend, options: tuple[str, ...], test: Path) -> float:
@@ -142,13 +144,15 @@ def trained(
         metric = VecMLPMetric(
             backend, model.split(",")[0], pooling, classes=3 if "3" in model else 1
         )
-    metric.fit(read(train), progress=False)
+    # With held-out judgments, a map that does worse than none would be dropped, and not measured.
+    options = {"validation": 0} if model == "mapped" else {}
+    metric.fit(read(train), progress=False, **options)
     if not model.startswith("pair"):
         return {"figure": agreement(metric, read(test))}
     pairs = read(test)
     verdicts = metric.compare(pairs.first, pairs.second, [pairs.references], sources=pairs.sources)
     alike = (np.sign(gaps(metric, pairs)) == verdicts)[verdicts != 0].mean()
-    return {"figure": float(tau(verdicts, pairs.labels)), "alike": float(alike)}
+    return {"figure": float(tau_wmt14(verdicts, pairs.labels)), "alike": float(alike)}
 
 
 def embeddings(lstm_file: str | None, others: list[str]) -> Iterator[tuple[str, Backend]]:

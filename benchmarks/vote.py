@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vecmetric import BleuMeteorRougeVote, read_judgments
-from vecmetric.core.mean_metric import MeanMetric, mean_rows
+from vecmetric import BleuMeteorRougeVote, FunctionMetric, read_judgments
 from vecmetric.core.metric import Metric
 from vecmetric.correlation import accuracy
 from vecmetric.io.judgments import Rankings
@@ -20,28 +19,18 @@ from vecmetric.metrics.vote.voters import DEFAULT
 FILE = "rr-wmt12.xx-en.tsv.gz"
 
 
-class Remembered(MeanMetric):
+def remembered(metric: Metric) -> Metric:
     """A voter that scores each pair once, however many classifiers read it."""
+    scores = {}
 
-    def __init__(self, metric: Metric) -> None:
-        super().__init__()
-        self.metric, self.key, self.title, self.scores = metric, metric.key, metric.key, {}
-
-    def _options(self) -> dict:
-        return {}
-
-    def _variant(self) -> list[str]:
-        return []
-
-    def _prepare(self, texts, sources) -> np.ndarray:
-        return np.array(texts, object)
-
-    def _pair_rows(self, hypotheses, references, left, right) -> np.ndarray:
-        pairs = list(zip(hypotheses[left], references[right], strict=True))
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self.scores]:
+    def score(hypotheses, references, sources):
+        pairs = list(zip(hypotheses, references, strict=True))
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in scores]:
             texts, against = zip(*new, strict=True)
-            self.scores.update(zip(new, self.metric.segment_scores(texts, [against]), strict=True))
-        return mean_rows(np.array([self.scores[pair] for pair in pairs]))
+            scores.update(zip(new, metric.segment_scores(texts, [against]), strict=True))
+        return [scores[pair] for pair in pairs]
+
+    return FunctionMetric(score, metric.key)
 
 
 def main() -> None:
@@ -68,12 +57,12 @@ def main() -> None:
         print(f"| {name} | {' | '.join([*cells, '', ''][:4])} |", flush=True)
 
     more = make_metric("chrf"), make_metric("vec"), make_metric("mlp", backend=args.backend)
-    added = list(map(Remembered, more))
+    added = list(map(remembered, more))
     for voter in [*map(make_metric, DEFAULT), *added]:
         report(voter.key, voter)
     for label, voters in [("three voters", None), ("six voters", [*DEFAULT, *added])]:
         for classifier in CLASSIFIERS:
-            vote = BleuMeteorRougeVote(classifier, voters).fit(train)
+            vote = BleuMeteorRougeVote(classifier, voters).fit(train, validation=0)
             report(f"{label}, {classifier}", vote, is_vote=True)
 
 

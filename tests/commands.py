@@ -6,7 +6,7 @@ import sys
 
 # The command, made to take the path of a large corpus: vecmetric's own metrics, many blocks.
 IN_BLOCKS = (
-    "from vecmetric import blocks; blocks.block_size = lambda metrics: 2000;"
+    "from vecmetric.core import blocks; blocks.block_size = lambda metrics: 2000;"
     "from vecmetric.cli import main, score; score.score_if_small = lambda *_: []; main()"
 )
 PROGRAMS = {

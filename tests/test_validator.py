@@ -16,7 +16,7 @@ import vecmetric
 from vecmetric import Validator
 from vecmetric.backends import Backend, get_backend
 from vecmetric.metrics import KEYS, make_metric
-from vecmetric.parallel import ranks
+from vecmetric.parallel import torch_distributed
 
 
 class Watched(Backend):
@@ -144,7 +144,7 @@ def test_a_rank_uses_its_own_gpu(monkeypatch, rank, current, expected):
     )
     monkeypatch.setitem(sys.modules, "torch.cuda", cuda)
     monkeypatch.setenv("LOCAL_RANK", str(rank))
-    with ranks.own_gpu() as device:
+    with torch_distributed.own_gpu() as device:
         assert device == expected
 
 

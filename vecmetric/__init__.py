@@ -12,7 +12,13 @@ from vecmetric.version import __version__
 
 if TYPE_CHECKING:
     from vecmetric.compat import *  # noqa: F403
+    from vecmetric.core.batch import Batch as Batch
+    from vecmetric.core.mean_metric import MeanMetric as MeanMetric
+    from vecmetric.core.mean_metric import mean_rows as mean_rows
+    from vecmetric.core.metric import Metric as Metric
+    from vecmetric.core.prepared_metric import PreparedMetric as PreparedMetric
     from vecmetric.io.judgments import read_judgments as read_judgments
+    from vecmetric.metrics.function import FunctionMetric as FunctionMetric
     from vecmetric.metrics.lexical.bleu import BLEU as BLEU
     from vecmetric.metrics.lexical.chrf import CHRF as CHRF
     from vecmetric.metrics.lexical.meteor import METEOR as METEOR
@@ -28,6 +34,11 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "vecmetric.metrics": "BLEU CHRF TER METEOR ROUGEL SentenceBLEU VecDistanceMetric VecMLPMetric "
     "BleuMeteorRougeVote",
+    "vecmetric.metrics.function": "FunctionMetric",
+    "vecmetric.core.batch": "Batch",
+    "vecmetric.core.metric": "Metric",
+    "vecmetric.core.mean_metric": "MeanMetric mean_rows",
+    "vecmetric.core.prepared_metric": "PreparedMetric",
     "vecmetric.compat": "corpus_bleu raw_corpus_bleu sentence_bleu corpus_chrf sentence_chrf "
     "corpus_ter sentence_ter",
     "vecmetric.correlation": "correlate correlate_systems",

@@ -10,7 +10,6 @@ import numpy as np
 from vecmetric.core import inputs
 from vecmetric.core.blocks import aligned, batches, block_size, text_size
 from vecmetric.core.metric import Metric
-from vecmetric.metrics.defaults import follows_script, for_language, for_segments
 from vecmetric.parallel.cluster import ordered_map
 from vecmetric.text.languages import script_language
 
@@ -36,11 +35,14 @@ def expected_scores(
     """`(n,)`: each candidate's mean score with each of the n, itself too, as the reference.
 
     BLEU gets effective order. BLEU, sentBLEU and TER get a tokenizer for the candidates' script.
+    A metric that needs no references scores each candidate against the source alone.
     """
     texts = _check_candidates(metric, candidates, "candidates")
-    if follows_script(metric):
-        metric = for_language(metric, script_language(texts))
-    metric = for_segments(metric)
+    if not metric.needs_references:
+        return metric.pairwise_scores(texts, texts[:1], source=source)[:, 0]
+    if metric.follows_script:
+        metric = metric.for_language(script_language(texts))
+    metric = metric.for_segments()
     step = max(1, _CELLS // len(texts))
     return np.concatenate(
         [

@@ -11,11 +11,11 @@ import numpy as np
 
 from vecmetric.core import inputs
 from vecmetric.core.metric import Metric, Streams, Texts
-from vecmetric.core.names import distinct_names
+from vecmetric.core.result_names import distinct_names
 from vecmetric.metrics import make_metric
-from vecmetric.metrics.defaults import for_language, streams_language
 from vecmetric.metrics.lexical.words import split_words
-from vecmetric.parallel import ranks
+from vecmetric.parallel import torch_distributed
+from vecmetric.text.languages import streams_language
 
 Metrics = Metric | str | Sequence[Metric | str]
 Rows = dict[str, np.ndarray]
@@ -35,12 +35,13 @@ _SUBWORD_MARKS = {
 # A mark in fewer segments than this share is probably a part of the text.
 _MARKED_SHARE = 0.01
 # Signature fields that describe a call or a release, not a configuration.
-_INCIDENTAL = {"nrefs", "bs", "seed", "version", "vecmetric"}
+_INCIDENTAL = {"nrefs", "src", "bs", "seed", "version", "vecmetric"}
 
 
 class Panel:
     """Metrics by distinct names. References are prepared again only when they change.
 
+    References are `[stream][segment]`, or `None` if no metric needs them.
     Tokenizers follow the script of each set of references. To score parts of one set alike, pass
     the whole set's `streams_language` as `language`.
     """
@@ -53,7 +54,8 @@ class Panel:
             raise ValueError("metrics is empty: pass such as ['bleu', 'mlp']")
         own = [private_metric(metric) for metric in listed]
         # Experiment trackers refuse "#" in a name.
-        names = [name.replace("#", "_") for name in distinct_names(m.key for m in own)]
+        keys = distinct_names([LENGTH_RATIO, *(metric.key for metric in own)])[1:]
+        names = [key.replace("#", "_") for key in keys]
         self.metrics = dict(zip(names, own, strict=True))
         self._given, self._language = self.metrics, language
         self._cached: Any = None
@@ -64,43 +66,52 @@ class Panel:
         return {name: str(metric.get_signature()) for name, metric in self.metrics.items()}
 
     def __call__(
-        self, hypotheses: Texts, references: Streams, sources: Texts | None = None
+        self, hypotheses: Texts, references: Streams | None, sources: Texts | None = None
     ) -> dict[str, float]:
-        """Each metric's corpus score, and `length_ratio`. References are `[stream][segment]`."""
+        """Each metric's corpus score, and `length_ratio` if there are references."""
         return self.scores(self.rows(hypotheses, references, sources))
 
-    def cache(self, references: Streams, sources: Texts | None) -> None:
+    def cache(self, references: Streams | None, sources: Texts | None) -> None:
         """Check and keep the references, unless they are the ones already kept."""
-        if not any(metric.needs_source for metric in self.metrics.values()):
-            sources = None
-        elif sources is None:
-            raise ValueError("a metric's backend reads the source text: pass sources=")
-        given = [with_none(stream) for stream in references], sources and list(sources)
+        for name, metric in self.metrics.items():
+            if metric.needs_source and sources is None:
+                raise ValueError(f"{name} reads the source text: pass sources=")
+            if metric.needs_references and references is None:
+                raise ValueError(f"{name} needs references: pass them, or choose another metric")
+        read = sources is not None and any(m.reads_source for m in self.metrics.values())
+        sources = list(inputs.as_list(sources, "sources")) if read else None
+        given = None if references is None else list(map(with_none, references)), sources
         if given != self._cached:
             self._cached = None
             language = streams_language(given[0]) if self._language is None else self._language
-            self.metrics = {name: for_language(m, language) for name, m in self._given.items()}
+            self.metrics = {name: m.for_language(language) for name, m in self._given.items()}
             for metric in self.metrics.values():
                 metric.cache(references, sources)
-            self._reference_lengths = np.array([_lengths(stream) for stream in given[0]])
+            self._reference_lengths = np.array([_lengths(stream) for stream in given[0] or ()])
             self._cached = given
 
-    def rows(self, hypotheses: Texts, references: Streams, sources: Texts | None = None) -> Rows:
+    def rows(
+        self, hypotheses: Texts, references: Streams | None, sources: Texts | None = None
+    ) -> Rows:
         """`(n, width)` additive rows by name. Any GPU memory is given back afterwards."""
         texts = inputs.as_list(hypotheses, "hypotheses")
         self.cache(references, sources)
-        with ranks.own_gpu():
+        with torch_distributed.own_gpu():
             try:
                 rows = {name: m.statistics(texts, None) for name, m in self.metrics.items()}
             finally:
                 for metric in self.metrics.values():
-                    release(metric)
+                    metric.release()
         warn_if_subwords(texts)
+        if references is None:
+            return rows
         return rows | {LENGTH_RATIO: _length_rows(_lengths(texts), self._reference_lengths)}
 
     def scores(self, rows: Mapping[str, np.ndarray]) -> dict[str, float]:
         """The scores of `rows`. Warns if the hypotheses are far too short or too long."""
         scores = {name: corpus_score(metric, rows[name]) for name, metric in self.metrics.items()}
+        if LENGTH_RATIO not in rows:
+            return scores
         written, expected = rows[LENGTH_RATIO].sum(axis=0).tolist()
         ratio = written / max(expected, 1)
         if written < _SHORT * expected:
@@ -164,12 +175,6 @@ def configuration(metric: Metric) -> str:
     probe.num_refs = 1  # sacreBLEU signs nothing before it has seen references.
     fields = probe.get_signature().format().split("|")
     return "|".join([metric.key, *(f for f in fields if f.split(":")[0] not in _INCIDENTAL)])
-
-
-def release(metric: Metric) -> None:
-    """Give back the GPU memory of a metric that can hold any."""
-    if hasattr(metric, "release"):
-        metric.release()
 
 
 def _lengths(texts: Sequence[str | None]) -> np.ndarray:

@@ -15,8 +15,8 @@ from sacrebleu.significance import Result
 
 from vecmetric.core import inputs, resampling
 from vecmetric.core.metric import Metric, Streams, Texts
-from vecmetric.core.names import distinct_names
 from vecmetric.core.resampling import mean_and_interval as estimate_ci
+from vecmetric.core.result_names import distinct_names
 from vecmetric.drop_in import sacrebleu_names
 
 __all__ = [
@@ -160,7 +160,7 @@ class PairedTest:
         self,
         named_systems: Sequence[tuple[str, Texts]],
         metrics: Mapping[str, base.Metric],
-        references: Streams | None,
+        references: Streams | None = None,
         test_type: str = "ar",
         n_samples: int = 0,
         n_ar_confidence: int = -1,

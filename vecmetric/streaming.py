@@ -17,14 +17,15 @@ Lines = Iterable[str]
 def corpus_scores(
     metrics: Sequence[Metric],
     hypotheses: Lines,
-    references: Sequence[Iterable[str | None]],
+    references: Sequence[Iterable[str | None]] | None = None,
     *,
     sources: Lines | None = None,
     client: Any = None,
 ) -> list[Any]:
     """Each metric's `corpus_score`, from iterables that are read once.
 
-    References are `[stream][segment]`. With a `distributed.Client`, its workers do the work.
+    References are `[stream][segment]`, or `None` if no metric needs them.
+    With a `distributed.Client`, its workers do the work.
     """
     metrics = inputs.as_list(metrics, "metrics", "a list of metrics")
     blocks = _blocks(metrics, hypotheses, references, sources)
@@ -37,7 +38,7 @@ def corpus_scores(
 def segment_scores(
     metric: Metric,
     hypotheses: Lines,
-    references: Sequence[Iterable[str | None]],
+    references: Sequence[Iterable[str | None]] | None = None,
     *,
     sources: Lines | None = None,
     client: Any = None,
@@ -57,10 +58,10 @@ def block_statistics(
     """
     seen: list[set[int]] = [set() for _ in metrics]
     with closing(ordered_map(_score_block, metrics, blocks, client)) as results:
-        for rows, reference_counts in results:
+        for rows, reference_counts, had_sources in results:
             for metric, counts, count in zip(metrics, seen, reference_counts, strict=True):
                 counts.add(count)
-                metric._note_call(count if len(counts) == 1 else -1)
+                metric.note_call(count if len(counts) == 1 else -1, had_sources)
             yield rows
 
 
@@ -73,11 +74,13 @@ def sum_statistics(statistics: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
     return totals
 
 
-def _score_block(metrics: Sequence[Metric], block: Block) -> tuple[list[np.ndarray], list[int]]:
-    """Each metric's rows, and the number of references per segment that it counts."""
+def _score_block(
+    metrics: Sequence[Metric], block: Block
+) -> tuple[list[np.ndarray], list[int], bool]:
+    """Each metric's rows, the references per segment that it counts, and whether sources came."""
     try:
         rows = [
-            metric.system_statistics(block.systems, block.references, sources=block.sources)
+            metric.system_statistics(block.systems, block.references or None, sources=block.sources)
             for metric in metrics
         ]
     except (TypeError, ValueError) as error:
@@ -85,13 +88,20 @@ def _score_block(metrics: Sequence[Metric], block: Block) -> tuple[list[np.ndarr
             error.args = (f"{error} (counting from segment {block.start + 1} of the corpus)",)
         raise
     # Not `metric.num_refs`, which another thread of a worker may have just set.
-    return rows, [metric._check_references(block.references).count for metric in metrics]
+    counts = [
+        m.check_references(block.references).count if m.needs_references else 0 for m in metrics
+    ]
+    return rows, counts, block.sources is not None
 
 
 def _blocks(
     metrics: Sequence[Metric], hypotheses: Any, references: Any, sources: Any
 ) -> Iterator[Block]:
-    streams = inputs.as_list(references, "references", "a list of streams")
+    streams = (
+        [] if references is None else inputs.as_list(references, "references", "a list of streams")
+    )
+    if not streams and any(metric.needs_references for metric in metrics):
+        raise ValueError("references is empty: pass at least one stream with one segment")
     named = [("hypotheses", hypotheses), *((f"references[{i}]", s) for i, s in enumerate(streams))]
     if sources is not None:
         named.append(("sources", sources))

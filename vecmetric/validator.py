@@ -11,10 +11,10 @@ import numpy as np
 from vecmetric.core import inputs
 from vecmetric.core.mean_metric import short_hash
 from vecmetric.core.metric import Metric, Streams, Texts
-from vecmetric.metrics.defaults import streams_language
 from vecmetric.panel import Metrics, Panel, Rows, configuration, corpus_score, with_none
-from vecmetric.parallel import ranks
+from vecmetric.parallel import torch_distributed
 from vecmetric.significance import paired_rows_test
+from vecmetric.text.languages import streams_language
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,28 @@ class Validator:
     """Validation against fixed references, which are prepared once, on first use.
 
     `metrics` are metrics or their command-line names, and `references` are `[stream][segment]`.
+    If no metric needs references, pass `None` and `sources`; there is then no `length_ratio`.
     Scores are keyed by command-line name (`vec`, then `vec_2`, where two share one), plus
     `length_ratio`: hypothesis words over reference words. The metrics given are not changed.
     BLEU, sentBLEU and TER get a tokenizer for the references' script, unless they were given one.
     """
 
-    def __init__(self, metrics: Metrics, references: Streams, sources: Texts | None = None) -> None:
-        streams = inputs.as_list(references, "references", "a list of streams, [stream][segment]")
-        self._size = len(inputs.check_references(streams, Metric.max_characters, keep_blank=True))
-        self._references = [with_none(stream) for stream in streams]
-        self._sources = None
+    def __init__(
+        self, metrics: Metrics, references: Streams | None = None, sources: Texts | None = None
+    ) -> None:
+        self._references: list[list[Any]] | None = None
+        self._sources: list[str] | None = None
         if sources is not None:
             self._sources = inputs.check_texts(sources, "sources", Metric.max_characters).copy()
+            self._size = len(self._sources)
+        if references is not None:
+            expected = "a list of streams, [stream][segment]"
+            streams = inputs.as_list(references, "references", expected)
+            checked = inputs.check_references(streams, Metric.max_characters, keep_blank=True)
+            self._references, self._size = list(map(with_none, streams)), len(checked)
+        elif not self._sources:
+            raise ValueError("pass references, or sources= for metrics that need no references")
+        if self._sources is not None:
             self._check_count(self._sources, "sources")
         self._panel = Panel(metrics, streams_language(self._references))
         self._panel.cache(self._references, self._sources)
@@ -85,9 +95,11 @@ class Validator:
         try:
             own = self._own_shard()
         except Exception as error:
-            ranks.gather(_Shard([], {}, repr(error)))  # The other ranks are waiting for it.
+            torch_distributed.gather(
+                _Shard([], {}, repr(error))
+            )  # The other ranks are waiting for it.
             raise
-        shards = ranks.gather(own)
+        shards = torch_distributed.gather(own)
         for rank, shard in enumerate(shards):
             if shard.error:
                 raise RuntimeError(f"validation failed on rank {rank}: {shard.error}")
@@ -157,7 +169,7 @@ class Validator:
         ids = sorted(self._pending)
         if not ids:
             return _Shard([], {})
-        references = [[stream[i] for i in ids] for stream in self._references]
+        references = self._references and [[s[i] for i in ids] for s in self._references]
         sources = self._sources and [self._sources[i] for i in ids]
         return _Shard(ids, self._panel.rows([self._pending[i] for i in ids], references, sources))
 
@@ -194,14 +206,16 @@ class Validator:
 
     def _setup(self) -> dict[str, Any]:
         metrics = self._panel.metrics
-        sources = self._sources if any(m.needs_source for m in metrics.values()) else None
+        sources = self._sources if any(m.reads_source for m in metrics.values()) else None
         return {
             "metrics": {name: configuration(metric) for name, metric in metrics.items()},
             "references": short_hash(json.dumps([self._references, sources])),
         }
 
     def _check_count(self, texts: list[str], what: str) -> None:
-        if len(texts) != self._size:
+        if self._references is None:
+            inputs.check_sources(self._sources, Metric.max_characters, len(texts))
+        elif len(texts) != self._size:
             raise ValueError(
                 f"{what} have shape ({len(texts)},) but references have shape "
                 f"({len(self._references)}, {self._size}), laid out [stream][segment]: pass one "

@@ -295,7 +295,6 @@ def test_pickles_threads_and_fork(metric, name, sample):
         assert (
             list(pool.map(lambda _: metric.segment_scores(*arguments), range(3))) == [expected] * 3
         )
-        # Fork while the threads idle: one that is exiting holds a lock in torch's MKL.
         with multiprocessing.get_context("fork").Pool(1) as child:
             assert child.apply_async(metric.segment_scores, arguments).get(120) == expected
 

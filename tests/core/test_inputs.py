@@ -120,8 +120,8 @@ def test_the_signature_describes_the_latest_call():
 
 def test_blocks_are_bounded_by_the_longer_side():
     metric, sizes = CHRF(), []
-    prepare = metric._prepare
-    metric._prepare = lambda texts, _: sizes.append(sum(map(len, texts))) or prepare(texts, None)
+    prepare = metric.prepare
+    metric.prepare = lambda texts, _: sizes.append(sum(map(len, texts))) or prepare(texts, None)
     rows = metric.statistics(["a" * 10_000] * 500, [["a"] * 500])
     assert (rows[:, :3] == [10_000, 1, 1]).all()
     assert max(sizes) < 1_000_000

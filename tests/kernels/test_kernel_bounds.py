@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from vecmetric import BLEU, CHRF, METEOR, ROUGEL, TER
 from vecmetric.backends import Embedded
 from vecmetric.backends.subwords import Subwords, renumber
+from vecmetric.core.prepared_metric import Pairs
 from vecmetric.formulas import alignment
 from vecmetric.formulas.align_head import _order_features
 from vecmetric.formulas.pooling import pool
@@ -123,6 +124,6 @@ if __name__ == "__main__":
     pairs._INITIAL_SCRATCH = 1  # Each kernel then gets just the scratch memory that it asks for.
     check_kernels()
     check_vector_kernels()
-    tokens = ROUGEL()._prepare(["a"], None)
+    tokens = ROUGEL().prepare(["a"], None)
     with pytest.raises(IndexError):  # The checks are really on.
-        ROUGEL()._pair_rows(tokens, tokens, np.array([5]), np.array([0]))
+        ROUGEL().pair_rows(Pairs(tokens, tokens, np.array([5]), np.array([0])))

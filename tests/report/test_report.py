@@ -28,12 +28,12 @@ REFERENCES = [
     MARKUP,
     "Google أعلنت الشركة عن هاتف جديد أمس.",
     "我今天很高兴。",
-    "😀 𠮷 red apples",
+    "😀 𐌰 red apples",
     "x",
 ]
 OUTPUTS = [
-    [MARKUP, "Google كشفت الشركة عن هاتف أمس.", "我今天很开心。", "😀 𠮷 apples", "y"],
-    [MARKUP + " more", REFERENCES[1], "他昨天很高兴。", "😀 𠮷 green apples", ""],
+    [MARKUP, "Google كشفت الشركة عن هاتف أمس.", "我今天很开心。", "😀 𐌰 apples", "y"],
+    [MARKUP + " more", REFERENCES[1], "他昨天很高兴。", "😀 𐌰 green apples", ""],
 ]
 
 

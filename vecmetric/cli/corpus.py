@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from vecmetric.cli import datasets, files
-from vecmetric.cli.options import at_least
+from vecmetric.cli.options import at_least, metric_keys
 from vecmetric.core.blocks import (
     Block,
     Row,
@@ -17,6 +17,7 @@ from vecmetric.core.blocks import (
     make_block,
     text_size,
 )
+from vecmetric.metrics import metric_class
 from vecmetric.segments import STDIN, file_name, iter_lines
 
 # Lines of standard input that decide how many systems it holds: some may end in blank hypotheses.
@@ -128,7 +129,8 @@ class Corpus:
 def _check_arguments(args: argparse.Namespace) -> None:
     if args.test_set and args.refs:
         raise ValueError("give either reference files or a test set (-t), not both")
-    if not args.test_set and not args.refs:
+    needs_references = (metric_class(key).needs_references for key in metric_keys(args))
+    if not (args.test_set or args.refs) and (not args.source or any(needs_references)):
         raise ValueError("no references: name their files before -i and -m, or a test set with -t")
     if args.num_refs > 1 and len(args.refs) != 1:
         raise ValueError("--num-refs needs exactly one reference file, with tabs in each line")

@@ -19,8 +19,8 @@ from vecmetric.text.languages import target_language
 def main(argv: list[str]) -> None:
     parser = _parser()
     args = parser.parse_args(argv)
-    if bool(args.refs) != bool(args.input) or (args.source and not args.input):
-        parser.error("system-level judging takes both --references and -i")
+    if bool(args.refs or args.source) != bool(args.input):
+        parser.error("system-level judging takes both --references (or --source) and -i")
     if len(args.judgments) > 1 and (args.labels or args.input):
         parser.error("--labels and -i go with one judgments file")
     if args.plot:
@@ -69,7 +69,7 @@ def _parser() -> options.Parser:
     group = parser.add_argument_group(
         "whole systems", "FILE then has the columns system and score, with one row per system."
     )
-    group.add_argument("--references", "-r", dest="refs", nargs="+", metavar="FILE")
+    group.add_argument("--references", "-r", dest="refs", nargs="+", default=[], metavar="FILE")
     group.add_argument("--input", "-i", nargs="+", metavar="FILE", help="one per system: NAME.txt")
     files.add_file_options(group)
     options.add_metric_options(parser, default=["vec", "mlp"])
@@ -98,7 +98,7 @@ def _on_systems(args: argparse.Namespace) -> Correlations:
         _builder(args),
         human,
         dict(zip(names, block.systems, strict=True)),
-        block.references,
+        block.references or None,
         sources=block.sources,
         baselines=args.baselines,
         language_pair=args.langpair or "",

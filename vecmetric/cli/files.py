@@ -13,7 +13,7 @@ from vecmetric.segments import STDIN, is_gzip, iter_lines
 
 def add_file_options(group: argparse._ActionsContainer) -> None:
     """Add --source and --encoding."""
-    group.add_argument("--source", metavar="FILE", help="the source text, for an nmt: backend")
+    group.add_argument("--source", metavar="FILE", help="the source text, for metrics that read it")
     group.add_argument("--encoding", "-e", default="utf-8", help="of every input (default: utf-8)")
 
 

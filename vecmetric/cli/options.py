@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from sacrebleu.metrics import BLEU, CHRF
 
-from vecmetric.metrics import KEYS, make_metric, metric_class
+from vecmetric.metrics import KEYS, make_metric
 from vecmetric.text.language_pairs import standard_pair
 from vecmetric.text.languages import target_language
 
@@ -139,7 +139,7 @@ def metric_keys(args: argparse.Namespace) -> list[str]:
     return list(dict.fromkeys(args.metrics or ([] if args.model else args.default_metrics)))
 
 
-def metric_options(args: argparse.Namespace, key: str, sentence_level: bool) -> dict[str, Any]:
+def metric_options(args: argparse.Namespace, key: str) -> dict[str, Any]:
     """The constructor arguments that the flags give metric `key`, language and backend aside."""
     prefix = {"sentbleu": "bleu_", "chrf++": "chrf_"}.get(key, f"{key}_")
     options = {
@@ -147,8 +147,6 @@ def metric_options(args: argparse.Namespace, key: str, sentence_level: bool) -> 
         for name, value in vars(args).items()
         if name.startswith(prefix) and value is not None
     }
-    if key == "bleu" and sentence_level:
-        options["effective_order"] = True
     if key == "chrf++":
         options["word_order"] = 2
     return options
@@ -168,12 +166,7 @@ def build_metrics(args: argparse.Namespace, *, sentence_level: bool = False) -> 
         saved = [load(folder, **shared) for folder in dict.fromkeys(args.model)]
     metrics = []
     for key in metric_keys(args):
-        options = metric_options(args, key, sentence_level)
-        if own := [metric for metric in saved if metric.key == key]:
-            metrics += own
-        elif "synonyms" in options:  # METEOR's backend is the one named there, not by --backend.
-            language = shared["trg_lang"]
-            metrics.append(metric_class(key)(trg_lang=language, device=args.device, **options))
-        else:
-            metrics.append(make_metric(key, **shared, **options))
-    return metrics + [metric for metric in saved if metric not in metrics]
+        own = [metric for metric in saved if metric.key == key]
+        metrics += own or [make_metric(key, **shared, **metric_options(args, key))]
+    metrics += [metric for metric in saved if metric not in metrics]
+    return [metric.for_segments() for metric in metrics] if sentence_level else metrics

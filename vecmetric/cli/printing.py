@@ -14,7 +14,7 @@ from sacrebleu.metrics.base import Score, Signature
 
 from vecmetric.cli.datasets import dataset_errors
 from vecmetric.core.blocks import Block
-from vecmetric.core.names import distinct_names
+from vecmetric.core.result_names import distinct_names
 
 
 def print_sentences(args: argparse.Namespace, metric: Any, scores: Iterable[Score]) -> None:
@@ -84,7 +84,7 @@ def _score_part(metric: Any, test_set: Any, numbers: list[int], _: Any) -> Score
         [texts[number] for number in numbers]
         for texts in (*test_set.systems, *test_set.references, test_set.sources)
     )
-    extra = {"sources": sources} if getattr(metric, "needs_source", False) else {}
+    extra = {"sources": sources} if getattr(metric, "reads_source", False) else {}
     return metric.corpus_score(hypotheses, references, **extra)
 
 

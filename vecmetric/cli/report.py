@@ -35,7 +35,7 @@ def main(argv: list[str]) -> None:
         page = render_report(
             options.build_metrics(args),
             dict(zip(_short_names(corpus.names), block.systems, strict=True)),
-            block.references,
+            block.references or None,
             sources=block.sources,
             trg_lang=target_language(args.langpair),
         )

@@ -8,8 +8,7 @@ from sacrebleu.metrics import METRICS
 from vecmetric.cli import options, printing
 from vecmetric.cli.corpus import Corpus
 from vecmetric.core.blocks import Block
-from vecmetric.kernels import startup
-from vecmetric.metrics.lexical.python_cost import counting_seconds
+from vecmetric.metrics.lexical import route
 from vecmetric.text.languages import base_language, target_language, warn_if_unsplit
 
 # No larger corpus is small under any metric.
@@ -25,11 +24,7 @@ def score_if_small(args: argparse.Namespace, corpus: Corpus) -> list[Any]:
     if (block := corpus.peek(_MOST_CHARACTERS)) is None:
         return []
     metrics = {key: _sacrebleu_metric(args, key) for key in keys}
-    sides = block.systems + block.references
-    seconds = sum(
-        counting_seconds(_family(key), metrics[key], texts) for key in keys for texts in sides
-    )
-    if startup.worth_starting(seconds):
+    if route.kernels_count(metrics.items(), *block.systems, *block.references):
         return []
     for metric in metrics.values():
         warn_if_unsplit(metric, [text for stream in block.references for text in stream])
@@ -43,8 +38,9 @@ def _family(key: str) -> str:
 
 
 def _sacrebleu_metric(args: argparse.Namespace, key: str) -> Any:
-    settings = options.metric_options(args, key, args.sentence_level)
+    settings = options.metric_options(args, key)
     if key == "bleu":
+        settings["effective_order"] = args.sentence_level
         settings["trg_lang"] = base_language(target_language(args.langpair))
     return METRICS[_family(key).upper()](**settings)
 

@@ -1,10 +1,12 @@
-"""Cuts streams of parallel segments into blocks, so that a corpus of any length fits in memory."""
+"""Cuts work into blocks of bounded size: `cut` for a list, and `batches` for a stream."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+Bounds = tuple[int, int]
 Row = tuple[Any, ...]
 """One segment: each system's hypothesis, then each reference, then the source if there is one."""
 
@@ -44,13 +46,20 @@ def cut_blocks(rows: Iterable[Row], systems: int, references: int, size: int) ->
 
 def block_size(metrics: Iterable[Any]) -> int:
     """Characters per block. An encoder gets few, so that progress shows and work spreads."""
-    backends = [getattr(metric, "backend", None) for metric in metrics]
-    return 1 << 17 if any(backend and backend.contextual for backend in backends) else 1 << 22
+    return 1 << 17 if any(metric.runs_encoder for metric in metrics) else 1 << 22
 
 
 def text_size(texts: Sequence[Any]) -> int:
     """About how many bytes the strings among `texts` take."""
     return sum([len(text) for text in texts if isinstance(text, str)]) + _OVERHEAD * len(texts)
+
+
+def cut(ends: Any, size: int) -> list[Bounds]:
+    """`(start, stop)` of runs of about `size`, all much alike, from the items' running total."""
+    total = int(ends[-1])
+    count = -(-total // size)
+    cuts = {bisect_left(ends, 1 - (-k * total // count)) for k in range(1, count)}
+    return list(pairwise(sorted({0, *cuts, len(ends)})))
 
 
 def batches(items: Iterable[T], size: int, weigh: Callable[[T], int]) -> Iterator[list[T]]:

@@ -7,16 +7,33 @@ from typing import Any
 
 import numpy as np
 
+_ONE_REFERENCE = np.arange(2)
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False, slots=True)
 class References:
     """Segment i has the references `texts[offsets[i]:offsets[i + 1]]`, at least one."""
 
     texts: list[str]
     offsets: np.ndarray
 
+    @classmethod
+    def single(cls, texts: list[str]) -> "References":
+        """One reference for each segment."""
+        return cls(texts, np.arange(len(texts) + 1))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def __getitem__(self, segment: int) -> list[str]:
+        return self.texts[self.offsets[segment] : self.offsets[segment + 1]]
+
+    @property
+    def segments(self) -> np.ndarray:
+        """The segment of each of `texts`."""
+        segments = np.arange(len(self.offsets) - 1)
+        one_each = len(segments) == len(self.texts)
+        return segments if one_each else np.repeat(segments, np.diff(self.offsets))
 
     @property
     def count(self) -> int:
@@ -88,8 +105,10 @@ def check_texts(values: Any, what: str, limit: int, *, optional: bool = False) -
     return texts
 
 
-def check_alternatives(values: Any, limit: int, *, keep_blank: bool) -> list[str]:
+def check_alternatives(values: Any, limit: int, *, keep_blank: bool) -> References:
     """The references that count, from one segment's flat list."""
+    if type(values) is list and len(values) == 1 and type(values[0]) is str:  # The usual call.
+        return References([check_text(values[0], "references[0]", limit)], _ONE_REFERENCE)
     texts = [
         check_text(text, f"references[{index}]", limit)
         for index, text in enumerate(as_list(values, "references"))
@@ -97,7 +116,18 @@ def check_alternatives(values: Any, limit: int, *, keep_blank: bool) -> list[str
     ]
     if not texts:
         raise ValueError("the segment has no reference: pass a list of at least one string")
-    return texts if keep_blank or len(texts) == 1 else _without_blanks(texts)
+    texts = texts if keep_blank else _without_blanks(texts)
+    return References(texts, np.array([0, len(texts)]))
+
+
+def check_sources(values: Any, limit: int, segments: int | None) -> list[str]:
+    """One source for each of `segments`, where that number is known."""
+    texts = check_texts(values, "sources", limit)
+    if segments not in (None, len(texts)):
+        raise ValueError(
+            f"there are {len(texts)} sources but {segments} segments: pass one source per segment"
+        )
+    return texts
 
 
 def check_references(
@@ -115,7 +145,7 @@ def check_references(
         for i, stream in enumerate(streams)
     ]
     if len(streams) == 1 and None not in streams[0]:
-        return References(streams[0].copy(), np.arange(len(streams[0]) + 1))
+        return References.single(streams[0].copy())
 
     texts: list[str] = []
     offsets = [0]

@@ -1,106 +1,145 @@
 """The base class: the calls that every metric shares, and the bridge to sacreBLEU's hooks."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, Literal, Self
 
 import numpy as np
 from sacrebleu.metrics import base
 
 from vecmetric.core import inputs, resampling
+from vecmetric.core.batch import Batch, Cache, CheckedCorpus
 from vecmetric.core.inputs import References
-from vecmetric.core.reference_cache import ReferenceCache, block_bounds
-from vecmetric.kernels.threads import map_slices
+from vecmetric.text.languages import language_tokenizer
 
 Texts = Sequence[str]
 Streams = Sequence[Sequence[str | None]]
+SourceUse = Literal["not read", "read when given", "required"]
 
-_GRID_PAIRS = 1 << 14
-_NO_SOURCE = "this metric's backend reads the source text: pass {} (--source on the command line)"
+_GRID_PAIRS = 1 << 14  # Scored at once by `pairwise_scores`, which bounds its memory.
+_NO_SOURCE = "this metric reads the source text: pass {} (--source on the command line)"
 
 
 class Metric(base.Metric):
     """A sacreBLEU metric that works on whole batches.
 
     A segment reduces to a short additive row of statistics, which depends on nothing but that
-    segment. A subclass says how to prepare texts (`_prepare`), how a prepared pair becomes a row
-    (`_pair_rows`), and what a sum of rows scores (`score_rows`).
+    segment. A subclass says how a batch becomes rows (`batch_rows`) and what a sum of rows scores
+    (`score_rows`). The attributes below declare what it needs and can do.
     """
 
-    key: ClassVar[str]
-    """The metric's name on the command line."""
-    higher_is_better: ClassVar[bool] = True
-    max_characters: ClassVar[int] = 200_000
+    key: str
+    """The metric's name on the command line, and among a `Validator`'s scores."""
+    higher_is_better: bool = True
+    needs_references: bool = True
+    """If false, calls take `None` for the references, and any that are given are not read."""
+    source_use: SourceUse = "not read"
+    explains: bool = False
+    """Whether it has a working `explain(hypothesis, references, source=)`."""
+    uses_backend: bool = False
+    """Whether its constructor takes `backend=`."""
+    uses_device: bool = False
+    """Whether its constructor takes `device=`."""
+    runs_encoder: bool = False
+    """Whether each text goes through a neural network, so that tools should take small steps."""
+    follows_script: bool = False
+    """Whether it splits words at spaces only because its user chose no tokenizer."""
+    max_characters: int = 200_000
     """The longest segment accepted."""
-
-    _keeps_blank_references: ClassVar[bool] = False
-    _block_characters = 1 << 20
-    _threaded: ClassVar[bool] = False
-    """Whether several blocks of a corpus may be worked on at once."""
-    _ref_cache: Any
-    _sources: list[str] | None = None
-    _arguments: dict[str, Any]
+    block_characters: int = 1 << 20
+    """About how much reference text a batch holds."""
+    threaded: bool = False
+    """Whether `batch_rows` may run on several threads at once."""
+    keeps_blank_references: bool = False
+    """Whether a blank reference beside a real one counts, as it does in sacreBLEU."""
+    skips_blank_segments: bool = False
+    """Whether a segment that is blank on every side gets a row of zeros."""
+    trg_lang: str = ""
+    arguments: dict[str, Any]
     """The constructor's arguments by name, less the texts: they build an equal metric."""
+
+    _ref_cache: Any  # A `Cache`, under the name by which sacreBLEU's PairedTest sets it.
+    _sources: list[str] | None = None
+    _had_sources = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         metric = super().__new__(cls)
         code = cls.__init__.__code__
         given = dict(zip(code.co_varnames[1 : code.co_argcount], args, strict=False), **kwargs)
-        metric._arguments = {k: v for k, v in given.items() if k not in ("references", "sources")}
+        metric.arguments = {k: v for k, v in given.items() if k not in ("references", "sources")}
         return metric
 
-    @property
-    def needs_source(self) -> bool:
-        return False
+    # What a subclass defines.
 
     @abstractmethod
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
-        """The work on each text that needs no other text. The result has `nbytes`."""
+    def batch_rows(self, batch: Batch) -> np.ndarray:
+        """`(len(batch.hypotheses), width)`: one additive row for each segment.
 
-    @abstractmethod
-    def _pair_rows(
-        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
-        """`(pairs, width)`: prepared hypothesis `left[k]` against prepared reference `right[k]`."""
+        The texts are checked already. Any of them may be blank.
+        """
 
     @abstractmethod
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         """The score of each row, or sum of rows: `(..., width)` to `(...)`."""
 
-    def _segment_rows(self, hypotheses: Any, references: Any, offsets: np.ndarray) -> np.ndarray:
-        """Hypothesis i against the best of the references `offsets[i]` to `offsets[i + 1]`."""
-        segments, right = np.arange(len(offsets) - 1), np.arange(offsets[0], offsets[-1])
-        if len(right) == len(segments):
-            return self._pair_rows(hypotheses, references, segments, right)
-        left = np.repeat(segments, np.diff(offsets))
-        rows = self._pair_rows(hypotheses, references, left, right)
-        return self._best_rows(rows, left, offsets[:-1] - offsets[0])
+    def score_total(self, total: np.ndarray) -> Any:
+        """The `Score` of one row, or of a sum of rows."""
+        return self._compute_score_from_stats(total.tolist())
 
-    def _best_rows(self, rows: np.ndarray, left: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """One row a segment. Row k is of segment `left[k]`, whose first row is in `starts`."""
-        return rows[np.lexsort((-self.score_rows(rows), left))[starts]]
+    def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
+        """Runs once for each call, on the caller's thread: to warn about texts, or open files."""
 
-    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """`(len(left), len(right))`: every text of `left` against every text of `right`."""
-        scores = np.empty(len(left) * len(right))
-        for start in range(0, len(scores), _GRID_PAIRS):
-            cells = np.arange(start, min(start + _GRID_PAIRS, len(scores)))
-            i, j = np.divmod(cells, len(right))
-            scores[cells] = self.score_rows(self._pair_rows(prepared, prepared, left[i], right[j]))
-        return scores.reshape(len(left), len(right))
+    def grid_scores(
+        self, texts: list[str], left: np.ndarray, right: np.ndarray, source: str | None
+    ) -> np.ndarray:
+        """`(len(left), len(right))`: each `texts[left]` with each `texts[right]` as reference."""
+
+        def scores(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+            references = References.single([texts[k] for k in j])
+            sources = None if source is None else [source] * len(i)
+            return self.score_rows(self._rows(Batch([texts[k] for k in i], references, sources)))
+
+        return grid_in_chunks(scores, left, right)
+
+    def release(self) -> None:
+        """Give back any GPU memory, until the next use."""
+
+    # What follows from the declarations.
+
+    @property
+    def reads_source(self) -> bool:
+        return self.source_use != "not read"
+
+    @property
+    def needs_source(self) -> bool:
+        return self.source_use == "required"
+
+    @property
+    def compares_by_score(self) -> bool:
+        """Whether `compare` follows from the two sentence scores."""
+        return type(self).compare is Metric.compare
+
+    # The calls.
 
     def sentence_score(
-        self, hypothesis: str, references: Sequence[str | None], *, source: str | None = None
+        self,
+        hypothesis: str,
+        references: Sequence[str | None] | None = None,
+        *,
+        source: str | None = None,
     ) -> Any:
         """The `Score` of one hypothesis against a flat list of references."""
-        texts = self._check_sentence(hypothesis, references)
-        self._note_call(len(texts) - 1)
-        return self.score_total(self._sentence_row(texts, source))
+        batch = self.check_sentence(hypothesis, references, source)
+        texts = [] if batch.references is None else batch.references.texts
+        self.note_call(len(texts), source is not None)
+        self.before_scoring([batch.hypotheses], texts)
+        return self.score_total(self._rows(batch)[0])
 
     def corpus_score(
         self,
         hypotheses: Texts,
-        references: Streams | None,
+        references: Streams | None = None,
         n_bootstrap: int = 1,
         *,
         sources: Texts | None = None,
@@ -113,7 +152,7 @@ class Metric(base.Metric):
         return score
 
     def segment_scores(
-        self, hypotheses: Texts, references: Streams | None, *, sources: Texts | None = None
+        self, hypotheses: Texts, references: Streams | None = None, *, sources: Texts | None = None
     ) -> np.ndarray:
         """`(n,)`: the `sentence_score` of each segment."""
         return self.score_rows(self.statistics(hypotheses, references, sources=sources))
@@ -122,7 +161,7 @@ class Metric(base.Metric):
         self,
         first: Texts,
         second: Texts,
-        references: Streams | None,
+        references: Streams | None = None,
         *,
         sources: Texts | None = None,
     ) -> np.ndarray:
@@ -138,31 +177,56 @@ class Metric(base.Metric):
             inputs.check_texts(hypotheses, "hypotheses", self.max_characters),
             inputs.check_texts(references, "references", self.max_characters),
         )
-        self._note_call(1)
+        sources = self._check_source(source)
+        self.note_call(int(self.needs_references), source is not None)
         if not all(sides):
             return np.zeros((len(sides[0]), len(sides[1])))
+        if not self.needs_references:
+            scores = self.segment_scores(sides[0], sources=sources and sources * len(sides[0]))
+            return np.repeat(scores[:, None], len(sides[1]), axis=1)
+        self.before_scoring([sides[0]], sides[1])
         place = {text: i for i, text in enumerate(dict.fromkeys(sides[0] + sides[1]))}
         (left, rows), (right, columns) = (
             np.unique([place[text] for text in side], return_inverse=True) for side in sides
         )
-        prepared = self._prepare(list(place), self._repeat_source(source, len(place)))
-        return self._grid_scores(prepared, left, right)[np.ix_(rows, columns)]
+        grid = self.grid_scores(list(place), left, right, source if sources else None)
+        return grid[np.ix_(rows, columns)]
 
     def statistics(
-        self, hypotheses: Texts, references: Streams | None, *, sources: Texts | None = None
+        self, hypotheses: Texts, references: Streams | None = None, *, sources: Texts | None = None
     ) -> np.ndarray:
         """`(n, width)`: one additive row per segment."""
         return self.system_statistics([hypotheses], references, sources=sources)[0]
 
     def system_statistics(
-        self, systems: Sequence[Texts], references: Streams | None, *, sources: Texts | None = None
+        self,
+        systems: Sequence[Texts],
+        references: Streams | None = None,
+        *,
+        sources: Texts | None = None,
     ) -> np.ndarray:
         """`(systems, n, width)`: the rows of several systems, each reference prepared once."""
-        return self._corpus_rows(*self._open_corpus(systems, references, sources))
+        corpus = self.check_corpus(systems, references, sources)
+        self.before_scoring(corpus.systems, corpus.references.texts if corpus.references else [])
+        blocks = corpus.map_blocks(
+            lambda batches: np.array([self._rows(batch) for batch in batches]),
+            self.block_characters,
+            self.threaded,
+        )
+        return np.concatenate(blocks, axis=1)
 
-    def score_total(self, total: np.ndarray) -> Any:
-        """The `Score` of one row, or of a sum of rows."""
-        return self._compute_score_from_stats(total.tolist())
+    def _rows(self, batch: Batch) -> np.ndarray:
+        rows = self.batch_rows(batch)
+        if self.skips_blank_segments and not all(map(str.strip, batch.hypotheses)):
+            rows[batch.blank_segments()] = 0
+        return rows
+
+    def best_rows(self, rows: np.ndarray, segments: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Each segment's best row. Row k is of `segments[k]`, whose first row is in `starts`."""
+        if len(rows) == len(starts):
+            return rows
+        scores = self.score_rows(rows)
+        return rows[np.lexsort((-scores if self.higher_is_better else scores, segments))[starts]]
 
     def counted_segments(self, rows: np.ndarray) -> np.ndarray:
         """`rows`, `(..., n, width)`, less any segments that resampling should not draw."""
@@ -176,146 +240,130 @@ class Metric(base.Metric):
         self.n_bootstrap, self.seed = n_bootstrap, str(seed).lower()
 
     def cache(self, references: Streams | None, sources: Texts | None = None) -> None:
-        """Set what calls with `references=None` use. Each reference is then prepared only once."""
-        cache = None if references is None else self._cache_references(references)
-        self._sources = None if sources is None else self._check_sources(sources, cache).copy()
-        self._ref_cache = cache
+        """Set what calls with `references=None` use. Each text is then prepared only once."""
+        cache = (
+            None if references is None and sources is None else self._cache_references(references)
+        )
+        segments = len(cache.references) if cache and cache.references else None
+        if sources is not None:
+            sources = inputs.check_sources(sources, self.max_characters, segments).copy()
+        self._ref_cache, self._sources, self._had_sources = cache, sources, sources is not None
+
+    def note_call(self, num_refs: int, had_sources: bool = False) -> None:
+        """Have the signature describe a call with this many references for each segment."""
+        self.num_refs, self.n_bootstrap, self.seed = num_refs, None, None
+        self._had_sources = had_sources
+
+    def for_language(self, language: str) -> Self:
+        """This metric or, if it `follows_script`, a copy that finds the words of `language`.
+
+        `language` comes from `script_language`. An unspaced `trg_lang` outranks it.
+        """
+        if not self.follows_script:
+            return self
+        if language_tokenizer(self.trg_lang):
+            language = self.trg_lang
+        if not language:
+            return self
+        own = copy(self)
+        own._split_words_of(language)
+        own._forget_prepared()
+        return own
+
+    def for_segments(self) -> Self:
+        """This metric, or a copy of it whose options suit the scoring of single segments."""
+        return self
+
+    def _split_words_of(self, language: str) -> None:
+        """Defined by a metric that `follows_script`: changes its tokenizer."""
+        raise NotImplementedError
 
     def _forget_prepared(self) -> None:
-        """For a metric whose `_prepare` has changed, as by training."""
+        """For a metric whose work on each text has changed, as by training."""
         if self._ref_cache is not None:
-            self._ref_cache = ReferenceCache(self._ref_cache.references)
+            self._ref_cache = Cache(self._ref_cache.references)
 
-    def _sentence_row(self, texts: list[str], source: str | None) -> np.ndarray:
-        """The row of the hypothesis `texts[0]` against the references `texts[1:]`."""
-        prepared = self._prepare(texts, self._repeat_source(source, len(texts)))
-        return self._segment_rows(prepared, prepared, np.array([1, len(texts)]))[0]
+    # The checks of the callers' texts.
 
-    def _corpus_rows(
-        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
-    ) -> np.ndarray:
-        """`system_statistics`, for what `_open_corpus` returns."""
-        bounds = block_bounds(outputs, references, self._block_characters)
+    def check_sentence(self, hypothesis: Any, references: Any, source: Any) -> Batch:
+        """The arguments of `sentence_score` as a batch of one segment."""
+        limit, checked = self.max_characters, None
+        hypotheses = [inputs.check_text(hypothesis, "hypothesis", limit)]
+        if self.needs_references:
+            keep_blank = self.keeps_blank_references
+            checked = inputs.check_alternatives(references, limit, keep_blank=keep_blank)
+        return Batch(hypotheses, checked, self._check_source(source))
 
-        def rows(index: int, _: int) -> np.ndarray:
-            hypotheses, block, offsets = self._block(
-                outputs, references, sources, cache, *bounds[index]
-            )
-            return np.array([self._segment_rows(each, block, offsets) for each in hypotheses])
-
-        if self._threaded:
-            return np.concatenate(map_slices(rows, len(bounds), 1), axis=1)
-        return np.concatenate([rows(i, i + 1) for i in range(len(bounds))], axis=1)
-
-    def _prepared_blocks(
-        self, systems: Sequence[Texts], references: Streams | None, sources: Texts | None
-    ) -> Iterator[tuple[Iterator[Any], Any, np.ndarray]]:
-        """For each block of segments: each system's hypotheses, the references, their offsets."""
-        corpus = self._open_corpus(systems, references, sources)
-        bounds = block_bounds(*corpus[:2], self._block_characters)
-        return (self._block(*corpus, start, stop) for start, stop in bounds)
-
-    def _open_corpus(
-        self, systems: Sequence[Texts], references: Streams | None, sources: Texts | None
-    ) -> tuple[list[list[str]], References, list[str] | None, ReferenceCache | None]:
-        """What `_check_corpus` returns, and the cache if it serves this call."""
-        # The cache holds references as prepared with the cached sources.
-        serves = references is None and (sources is None or not self.needs_source)
-        return *self._check_corpus(
-            systems, references, sources
-        ), self._ref_cache if serves else None
-
-    def _block(
-        self,
-        outputs: list[list[str]],
-        references: References,
-        sources: list[str] | None,
-        cache: ReferenceCache | None,
-        start: int,
-        stop: int,
-    ) -> tuple[Iterator[Any], Any, np.ndarray]:
-        part = references.slice(start, stop)
-        own = None if sources is None else sources[start:stop]
-        block = cache.blocks.get((start, stop)) if cache else None
-        if block is None:
-            repeated = own and [own[i] for i in np.repeat(range(len(own)), np.diff(part.offsets))]
-            block = self._prepare(part.texts, repeated)
-            if cache:
-                cache.keep((start, stop), block)
-        return (self._prepare(texts[start:stop], own) for texts in outputs), block, part.offsets
-
-    def _check_sentence(self, hypothesis: Any, references: Any) -> list[str]:
-        """The hypothesis, then the references that count."""
-        limit, keep_blank = self.max_characters, self._keeps_blank_references
-        return [
-            inputs.check_text(hypothesis, "hypothesis", limit),
-            *inputs.check_alternatives(references, limit, keep_blank=keep_blank),
-        ]
-
-    def _check_corpus(
-        self, systems: Sequence[Any], references: Any, sources: Any
-    ) -> tuple[list[list[str]], References, list[str] | None]:
-        """Each system's hypotheses, the references, and the sources if this metric needs them."""
+    def check_corpus(self, systems: Sequence[Any], references: Any, sources: Any) -> CheckedCorpus:
+        """The arguments of `system_statistics`, with cached texts in place of those left out."""
         outputs = [inputs.check_texts(s, "hypotheses", self.max_characters) for s in systems]
         counts = [len(output) for output in outputs]
         if len(set(counts)) > 1:
             raise ValueError(f"every system needs one hypothesis per segment; they have {counts}")
         if not any(counts):
             raise ValueError("hypotheses is empty: there is nothing to score")
-        cached = self._ref_cache and self._ref_cache.references
-        if references is not None:
-            checked = self._check_references(references, counts[0])
-        elif not cached:
+        cache = self._ref_cache
+        checked = cached = cache and cache.references
+        if self.needs_references and references is not None:
+            checked, cache = self.check_references(references, counts[0]), None
+        elif self.needs_references and not cached:
             raise RuntimeError("No references provided and the cache is empty.")
-        elif len(checked := cached) != counts[0]:
+        elif cached and len(cached) != counts[0]:
             raise ValueError(
                 f"there are {counts[0]} hypotheses but {len(cached)} cached references: "
                 "pass one hypothesis per segment, or the references that go with these"
             )
-        if sources is None and self.needs_source:
-            if self._sources is None or (cached and not checked.same_as(cached)):
-                raise ValueError(_NO_SOURCE.format("sources="))
+        # Cached sources belong to the cached references, and to no others.
+        if sources is None and self.reads_source and (not cached or checked.same_as(cached)):
             sources = self._sources
         if sources is not None:
-            sources = self._check_sources(sources, checked)
-        self._note_call(checked.count)
-        return outputs, checked, sources if self.needs_source else None
+            sources = inputs.check_sources(sources, self.max_characters, counts[0])
+        elif self.needs_source:
+            raise ValueError(_NO_SOURCE.format("sources="))
+        if not self.reads_source:
+            sources = None
+        elif sources != self._sources:
+            cache = None
+        self.note_call(checked.count if checked else 0, sources is not None)
+        return CheckedCorpus(outputs, checked, sources, cache)
 
-    def _check_references(self, references: Any, segments: int | None = None) -> References:
-        keep_blank = self._keeps_blank_references
+    def check_references(self, references: Any, segments: int | None = None) -> References:
+        """References laid out `[stream][segment]`, as this metric counts them."""
+        keep_blank = self.keeps_blank_references
         return inputs.check_references(
             references, self.max_characters, keep_blank=keep_blank, segments=segments
         )
 
-    def _check_sources(self, sources: Any, references: Any) -> list[str]:
-        texts = inputs.check_texts(sources, "sources", self.max_characters)
-        if references is not None and len(texts) != len(references):
-            raise ValueError(
-                f"there are {len(texts)} sources but {len(references)} segments: "
-                "pass one source per segment"
-            )
-        return texts
-
-    def _repeat_source(self, source: Any, count: int) -> list[str] | None:
-        if not self.needs_source:
-            return None
-        if source is None:
+    def _check_source(self, source: Any) -> list[str] | None:
+        if source is not None and self.reads_source:
+            return [inputs.check_text(source, "source", self.max_characters)]
+        if self.source_use == "required":
             raise ValueError(_NO_SOURCE.format("source="))
-        return [inputs.check_text(source, "source", self.max_characters)] * count
-
-    def _note_call(self, num_refs: int) -> None:
-        """The signature describes the latest call."""
-        self.num_refs, self.n_bootstrap, self.seed = num_refs, None, None
+        return None
 
     # The hooks that sacreBLEU's constructors and its PairedTest call.
 
     def _cache_references(self, references: Any) -> Any:
-        cache = ReferenceCache(self._check_references(references))
-        self.num_refs = cache.references.count
-        return cache
+        if references is None or not self.needs_references:
+            return Cache(None)
+        checked = self.check_references(references)
+        self.num_refs = checked.count
+        return Cache(checked)
 
     def _extract_corpus_statistics(self, hypotheses: Texts, references: Streams | None) -> Any:
         return self.statistics(hypotheses, references).tolist()
 
     def _aggregate_and_compute(self, stats: Any) -> Any:
         return self.score_total(np.sum(stats, axis=0))
+
+
+def grid_in_chunks(
+    scores: Callable[[np.ndarray, np.ndarray], np.ndarray], left: np.ndarray, right: np.ndarray
+) -> np.ndarray:
+    """`(len(left), len(right))`, from a function that scores pairs of their entries."""
+    grid = np.empty(len(left) * len(right))
+    for start in range(0, len(grid), _GRID_PAIRS):
+        cells = np.arange(start, min(start + _GRID_PAIRS, len(grid)))
+        i, j = np.divmod(cells, len(right))
+        grid[cells] = scores(left[i], right[j])
+    return grid.reshape(len(left), len(right))

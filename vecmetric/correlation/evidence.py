@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vecmetric.core.distinct import distinct_statistics
+from vecmetric.core.deduplication import distinct_statistics
 from vecmetric.core.metric import Metric
 from vecmetric.correlation import measures
 from vecmetric.correlation.measures import Bootstrap, Measure
@@ -52,14 +52,14 @@ def on_scores(metric: Metric, judged: Scores, margin: float, bootstrap: Bootstra
 
 def on_rankings(metric: Metric, judged: Rankings, bootstrap: Bootstrap) -> Evidence:
     sources = judged.sources and judged.sources * 2
-    rows = distinct_statistics(metric, judged.first + judged.second, judged.references * 2, sources)
+    references = judged.references and judged.references * 2
+    rows = distinct_statistics(metric, judged.first + judged.second, references, sources)
     first, second = metric.score_rows(rows).reshape(2, -1)
     verdicts = gaps = _direction(metric) * (first - second)
     # A classifier can call a tie at any gap, or order a pair against its scores.
-    if not getattr(metric, "compares_by_score", type(metric).compare is Metric.compare):
-        verdicts = metric.compare(
-            judged.first, judged.second, [judged.references], sources=judged.sources
-        )
+    if not metric.compares_by_score:
+        streams = [judged.references] if judged.references else None
+        verdicts = metric.compare(judged.first, judged.second, streams, sources=judged.sources)
     found, details = measures.pair_measures(
         verdicts, gaps, judged.labels, judged.segments(), bootstrap
     )

@@ -10,16 +10,20 @@ import numpy as np
 
 from vecmetric.core import inputs, resampling
 from vecmetric.core.metric import Metric, Streams, Texts
-from vecmetric.core.names import distinct_names
+from vecmetric.core.result_names import distinct_names
 from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
 from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
 from vecmetric.correlation.results import Agreement, Correlations, estimate
 from vecmetric.io.judgments import Judgments, Scores, judgment_sets, read_judgments
 from vecmetric.metrics import make_metric
-from vecmetric.metrics.defaults import for_language, streams_language
-from vecmetric.metrics.lexical.baseline import baseline_bleu
+from vecmetric.metrics.lexical.bleu import baseline_bleu
 from vecmetric.text.language_pairs import standard_pair
-from vecmetric.text.languages import base_language, language_tokenizer, target_language
+from vecmetric.text.languages import (
+    base_language,
+    language_tokenizer,
+    streams_language,
+    target_language,
+)
 
 Metrics = str | Metric | Sequence[str | Metric] | Callable[[str], Sequence[Metric]]
 Data = Judgments | str | os.PathLike[str]
@@ -54,7 +58,8 @@ def correlate(
     a language pair to metrics, serves too. BLEU and TER get a tokenizer for a script without
     spaces, unless one was chosen. `language_pair` is for judgments that name none. Human scores
     less than `margin` apart are a tie when they are paired. Several sets of one kind get a last
-    row each with their mean. `resamples=0` skips intervals and tests.
+    row each with their mean. `resamples=0` skips intervals and tests. Judgments without references
+    leave out the baselines that need them.
     """
     if not margin >= 0:
         raise ValueError(f"margin should be 0 or more, not {margin}")
@@ -67,10 +72,9 @@ def correlate(
                 run = partial(on_scores, judged=judged, margin=margin, bootstrap=bootstrap)
             else:
                 run = partial(on_rankings, judged=judged, bootstrap=bootstrap)
-            language = _unspaced_language(pair, [judged.references])
-            chosen, beside = (
-                [run(for_language(m, language)) for m in side(pair)] for side in sides
-            )
+            references = [judged.references] if judged.references else None
+            ready = _for_test_set(sides, pair, references)
+            chosen, beside = (list(map(run, side)) for side in ready)
             groups.append(_Group(data, pair, len(judged), chosen, beside))
     rows = [row for group in groups for row in _rows(group)]
     for kind in ("scores", "rankings"):
@@ -84,7 +88,7 @@ def correlate_systems(
     metrics: Metrics,
     human_scores: Mapping[str, float],
     systems: Mapping[str, Texts],
-    references: Streams,
+    references: Streams | None = None,
     *,
     sources: Texts | None = None,
     baselines: Metrics = BASELINES,
@@ -106,25 +110,31 @@ def correlate_systems(
     if not np.isfinite(human).all():
         raise ValueError(f"the human scores should be finite numbers, not {human.tolist()}")
     bootstrap, language_pair = next(_bootstraps(resamples)), standard_pair(language_pair)
-    language = _unspaced_language(language_pair, references)
 
     def run(metric: Metric) -> Evidence:
-        metric = for_language(metric, language)
         rows = metric.system_statistics(list(systems.values()), references, sources=sources)
         return on_systems(metric, rows, human, bootstrap)
 
-    chosen, beside = (list(map(run, _builder(s)(language_pair))) for s in (metrics, baselines))
+    ready = _for_test_set([_builder(metrics), _builder(baselines)], language_pair, references)
+    chosen, beside = (list(map(run, side)) for side in ready)
     return Correlations(_rows(_Group("system scores", language_pair, len(human), chosen, beside)))
 
 
-def _unspaced_language(pair: str, references: Streams | None) -> str:
-    """The target language if it is written without spaces, or else what the script points to."""
-    target = base_language(target_language(pair))
-    return (
-        target
-        if language_tokenizer(target)
-        else streams_language([] if references is None else references)
-    )
+def _for_test_set(
+    sides: list[Callable[[str], Sequence[Metric]]], pair: str, references: Streams | None
+) -> list[list[Metric]]:
+    """The chosen metrics and the baselines, with tokenizers for the language or the script."""
+    language = base_language(target_language(pair))
+    if not language_tokenizer(language):
+        language = streams_language(references)
+    chosen, baselines = ([m.for_language(language) for m in side(pair)] for side in sides)
+    if references is not None:
+        return [chosen, baselines]
+    if needy := [metric.key for metric in chosen if metric.needs_references]:
+        raise ValueError(
+            f"{needy[0]} needs references, and there are none: add a ref column, or -r"
+        )
+    return [chosen, [metric for metric in baselines if not metric.needs_references]]
 
 
 def _bootstraps(resamples: int) -> Iterator[Bootstrap]:
@@ -151,8 +161,7 @@ def _builder(metrics: Metrics) -> Callable[[str], Sequence[Metric]]:
     def build(key: str, language: str) -> Metric:
         if key.lower() == "sentbleu":
             return baseline_bleu(language)
-        options = {"effective_order": True} if key.lower() == "bleu" else {}
-        return make_metric(key, trg_lang=language, **options)  # type: ignore[arg-type]
+        return make_metric(key, trg_lang=language).for_segments()
 
     return lambda pair: [
         build(metric, target_language(pair)) if isinstance(metric, str) else metric
@@ -223,10 +232,12 @@ def _mean_group(groups: list[_Group], kind: str) -> _Group:
         name = parts[0].name if len(names) == 1 else parts[0].name.partition("[")[0]
         return Evidence(name, " ".join(p.signature for p in parts), parts[0].points, measures)
 
+    baselines = [group.baselines for group in groups]
+    same_baselines = len(set(map(len, baselines))) == 1  # A set without references has fewer.
     return _Group(
         f"mean of {len(groups)} sets of {kind}",
         "",
         sum(group.judgments for group in groups),
         [mean(parts) for parts in zip(*(group.chosen for group in groups), strict=True)],
-        [mean(parts) for parts in zip(*(group.baselines for group in groups), strict=True)],
+        [mean(parts) for parts in zip(*baselines, strict=True)] if same_baselines else [],
     )

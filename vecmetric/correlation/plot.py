@@ -3,15 +3,12 @@
 import os
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
 from vecmetric.atomic import replacing
 from vecmetric.correlation.evidence import Points
-
-if TYPE_CHECKING:
-    from vecmetric.correlation.results import Agreement
 
 _COLOUR = "#2b6cb0"
 _HEADLINES = {
@@ -19,6 +16,16 @@ _HEADLINES = {
     "rankings": ("tau", "tau"),
     "systems": ("system_pearson", "r"),
 }
+
+
+class Chart(NamedTuple):
+    """One metric on one set of judgments, with the values of its statistics by name."""
+
+    data: str
+    language_pair: str
+    metric: str
+    values: dict[str, float | None]
+    points: Points
 
 
 def plot_format(path: str | os.PathLike[str]) -> str:
@@ -29,19 +36,18 @@ def plot_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def plot(rows: list["Agreement"], path: str | os.PathLike[str]) -> None:
-    kind, drawn = plot_format(path), [row for row in rows if row.points]
-    groups = [list(group) for _, group in groupby(drawn, lambda r: (r.data, r.language_pair))]
+def plot(charts: list[Chart], path: str | os.PathLike[str]) -> None:
+    kind = plot_format(path)
+    groups = [list(group) for _, group in groupby(charts, lambda r: (r.data, r.language_pair))]
     columns = max(map(len, groups))
     figure = Figure(figsize=(3.6 * columns, 3.4 * len(groups)), layout="constrained")
     for band, group in zip(figure.subfigures(len(groups), squeeze=False).flat, groups, strict=True):
         title = ", ".join(filter(None, [Path(group[0].data).name, group[0].language_pair]))
         band.suptitle(title, parse_math=False, fontsize="medium", fontweight="bold")
         for column, row in enumerate(group, 1):
-            assert row.points
             axes = band.add_subplot(1, columns, column)
             key, symbol = _HEADLINES[row.points.kind]
-            value = row.statistics[key].value
+            value = row.values[key]
             headline = "" if value is None else f": {symbol} = {value:.3f}"
             axes.set_title(row.metric + headline, parse_math=False, fontsize="medium")
             axes.spines[["top", "right"]].set_visible(False)

@@ -102,9 +102,14 @@ class Correlations:
 
     def plot(self, path: str | os.PathLike[str]) -> None:
         """Draw each metric against the human judgments, into a `.png`, `.svg` or `.pdf` file."""
-        from vecmetric.correlation.plot import plot
+        from vecmetric.correlation.plot import Chart, plot
 
-        plot(self.rows, path)
+        charts = []
+        for row in self.rows:
+            if row.points:
+                values = {name: found.value for name, found in row.statistics.items()}
+                charts.append(Chart(row.data, row.language_pair, row.metric, values, row.points))
+        plot(charts, path)
 
 
 def estimate(name: str, measure: Measure, baselines: dict[str, Measure]) -> Estimate:

@@ -9,8 +9,13 @@ from vecmetric.core import inputs
 from vecmetric.panel import with_none
 
 
-def as_streams(references: Any, count: int | None = None) -> list[list[Any]]:
-    """`[stream][segment]`, from one string or one list of strings for each of `count` segments."""
+def as_streams(references: Any, count: int | None = None) -> Any:
+    """`[stream][segment]`, from one string or one list of strings for each of `count` segments.
+
+    `None`, for a metric that needs no references, stays `None`.
+    """
+    if references is None:
+        return None
     segments = inputs.as_list(references, "references", "a list with one entry per segment")
     if count is not None and len(segments) != count:
         raise ValueError(

@@ -34,7 +34,7 @@ class MetricScorer(Scorer):
         self._panel = Panel(metric)
 
     def compute_score(
-        self, preds: Texts, texts_refs: Texts, texts_srcs: Texts | None = None
+        self, preds: Texts, texts_refs: Texts | None, texts_srcs: Texts | None = None
     ) -> float:
         return self._panel(preds, as_streams(texts_refs, len(preds)), texts_srcs)[self.key]
 

@@ -12,7 +12,7 @@ from vecmetric.integrations.common import as_streams
 from vecmetric.integrations.prompts import Rows, without_prompts
 from vecmetric.integrations.reasoning import without_reasoning
 from vecmetric.panel import Metrics, Panel
-from vecmetric.parallel import ranks
+from vecmetric.parallel import torch_distributed
 
 
 class ComputeMetrics(TrainerCallback):
@@ -24,7 +24,8 @@ class ComputeMetrics(TrainerCallback):
 
     The references are the decoded labels, unless `references` gives each segment of the evaluation
     set a string or a list of strings, the first being the text of its label. That spares them the
-    tokenizer's losses and truncation. `sources` go with `references`.
+    tokenizer's losses and truncation. `sources` go with `references`. If no metric needs
+    references, `sources` alone serve, in the order in which the trainer evaluates.
     """
 
     def __init__(
@@ -37,10 +38,13 @@ class ComputeMetrics(TrainerCallback):
         self._panel, self._tokenizer = Panel(metrics), tokenizer
         self._references = None if references is None else as_streams(references)
         self._sources = None if sources is None else inputs.as_list(sources, "sources")
+        chosen = self._panel.metrics.values()
         if self._references is not None:
             inputs.check_references(self._references, Metric.max_characters, keep_blank=True)
             self._panel.cache(self._references, self._sources)
-        elif sources is not None or any(m.needs_source for m in self._panel.metrics.values()):
+        elif sources is not None and not any(m.needs_references for m in chosen):
+            self._panel.cache(None, self._sources)
+        elif sources is not None or any(m.needs_source for m in chosen):
             raise ValueError("to score with the source text, pass both references= and sources=")
         self._hypotheses: list[str] = []
         self._labels: list[str] = []
@@ -72,6 +76,16 @@ class ComputeMetrics(TrainerCallback):
     on_train_begin = on_init_end
 
     def on_prediction_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        sorts = getattr(args, "train_sampling_strategy", "") == "group_by_length"
+        if (
+            self._sources
+            and not self._references
+            and (sorts or getattr(args, "group_by_length", 0))
+        ):
+            raise ValueError(
+                "group_by_length reorders the evaluation set, so outputs would meet the wrong "
+                "sources: turn it off, or pass references= too, by which the order is found"
+            )
         dataset = kwargs["eval_dataloader"].dataset
         self._size = None if isinstance(dataset, IterableDataset) else len(dataset)
 
@@ -86,15 +100,15 @@ class ComputeMetrics(TrainerCallback):
         size = self._size_without_repeats(labels)
         del hypotheses[size:], labels[size:]
         if self._references is None:
-            return self._panel(hypotheses, [labels])
+            return self._panel(hypotheses, None if self._sources else [labels], self._sources)
         ordered = [hypotheses[i] for i in self._order(labels, self._references[0])]
         return self._panel(ordered, self._references, self._sources)
 
     def _size_without_repeats(self, labels: list[str]) -> int:
         """Ranks fill their last batches from the set's start, and `Seq2SeqTrainer` keeps those."""
-        if ranks.count() == 1 and self._size is None:
+        if torch_distributed.world_size() == 1 and self._size is None:
             return len(labels)
-        size = self._size or (self._references and len(self._references[0]))
+        size = self._size or len(self._references[0] if self._references else self._sources or ())
         if not size:
             raise ValueError(
                 "several processes repeat segments to fill their batches, and the evaluation set's "
@@ -109,7 +123,9 @@ class ComputeMetrics(TrainerCallback):
 
     def _texts(self, prediction: Any) -> tuple[list[str], list[str]]:
         """The hypotheses and the labels."""
-        outputs, labels = _rows(prediction.predictions), _rows(prediction.label_ids)
+        outputs = _rows(prediction.predictions)
+        unlabelled = prediction.label_ids is None and self._sources and not self._references
+        labels = [[] for _ in outputs] if unlabelled else _rows(prediction.label_ids)
         answers = outputs
         if not self._is_encoder_decoder:
             prompts = _input_rows(getattr(prediction, "inputs", None), len(outputs))
@@ -177,7 +193,7 @@ def _input_rows(given: Any, count: int) -> Rows | None:
     if isinstance(given, Mapping):
         # With `batch_eval_metrics` this is the rank's own batch, while the outputs are gathered.
         own = _input_rows(given.get("input_ids"), count)
-        return own and [row for rows in ranks.gather(own) for row in rows][:count]
+        return own and [row for rows in torch_distributed.gather(own) for row in rows][:count]
     first = given[0] if _is_batches(given) else given
     return None if given is None or getattr(first, "ndim", 2) != 2 else _rows(given)
 

@@ -12,8 +12,8 @@ from vecmetric.core import inputs
 from vecmetric.core.mean_metric import short_hash
 from vecmetric.core.metric import Metric, Texts
 from vecmetric.integrations.common import as_streams, extra
-from vecmetric.metrics.defaults import follows_script, for_language, streams_language
-from vecmetric.panel import configuration, corpus_score, private_metric, release, warn_if_subwords
+from vecmetric.panel import configuration, corpus_score, private_metric, warn_if_subwords
+from vecmetric.text.languages import streams_language
 from vecmetric.validator import check_ids
 
 with extra("lightning", "torchmetrics"):
@@ -39,7 +39,7 @@ class TranslationScore(torchmetrics.Metric):
     def __init__(self, metric: Metric | str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.metric = self._given = private_metric(metric)
-        self._keeps_texts = follows_script(self.metric)
+        self._keeps_texts = self.metric.follows_script
         # A MetricCollection fuses for good any metrics whose states of the same name agree on the
         # first batch, as all do on an untrained model's blank output.
         self._data = f"data_{short_hash(configuration(self.metric))}"
@@ -54,12 +54,13 @@ class TranslationScore(torchmetrics.Metric):
     def update(
         self,
         preds: Texts,
-        target: Sequence[str | Texts],
+        target: Sequence[str | Texts] | None = None,
         sources: Texts | None = None,
         ids: Sequence[int] | torch.Tensor | None = None,
     ) -> None:
         """Add a batch. `target` has a string or a list of strings for each of `preds`.
 
+        It is `None` for a metric that needs no references.
         With `ids`, positions in the data set, the repeats of a `DistributedSampler` count once.
         """
         texts = inputs.as_list(preds, "preds")
@@ -68,7 +69,7 @@ class TranslationScore(torchmetrics.Metric):
             return
         positions = [_NO_ID] * len(texts) if ids is None else check_ids(ids, len(texts))
         if self._keeps_texts:
-            *_, own_sources = self.metric._check_corpus([texts], references, sources)
+            own_sources = self.metric.check_corpus([texts], references, sources).sources
             alternatives = zip(*references, strict=True)
             segments = zip(texts, alternatives, own_sources or repeat(None), strict=False)
             lines = "".join(json.dumps(segment) + "\n" for segment in segments)
@@ -93,7 +94,7 @@ class TranslationScore(torchmetrics.Metric):
             rows = self._score_texts(list(compress(data.tobytes().splitlines(), counts)))
         else:
             rows = data.view(np.float64).reshape(len(ids), -1)[counts]
-        release(self.metric)
+        self.metric.release()
         score = corpus_score(self.metric, rows)
         return torch.tensor(score, dtype=torch.float32, device=self.device)
 
@@ -105,9 +106,9 @@ class TranslationScore(torchmetrics.Metric):
     def _score_texts(self, lines: list[bytes]) -> np.ndarray:
         texts, alternatives, sources = zip(*map(json.loads, lines), strict=True)
         references = as_streams(alternatives)
-        self.metric = for_language(self._given, streams_language(references))
-        needs_source = self.metric.needs_source
-        return self.metric.statistics(texts, references, sources=sources if needs_source else None)
+        self.metric = self._given.for_language(streams_language(references))
+        given = any(source is not None for source in sources)
+        return self.metric.statistics(texts, references, sources=sources if given else None)
 
     def _append(self, data: bytes, ids: list[int]) -> None:
         # As bytes in an integer tensor, the rows survive `to(torch.bfloat16)` and fit any device.

@@ -40,7 +40,7 @@ def _score(argv: list[str]) -> float:
     if others:
         parser.error(f"Marian reads one score, but {1 + len(others)} metrics were chosen")
     corpus = Corpus(args).whole()
-    score = Panel(metric)(corpus.systems[0], corpus.references, corpus.sources)[metric.key]
+    score = Panel(metric)(corpus.systems[0], corpus.references or None, corpus.sources)[metric.key]
     return score if metric.higher_is_better else -score
 
 

@@ -10,7 +10,7 @@ from vecmetric.core import inputs
 from vecmetric.core.metric import Metric
 from vecmetric.integrations.common import as_streams
 from vecmetric.integrations.reasoning import has_reasoning, without_reasoning
-from vecmetric.metrics.defaults import follows_script, for_language, for_segments
+from vecmetric.metrics.lexical.bleu import BLEU
 from vecmetric.panel import private_metric
 from vecmetric.text.languages import script_language
 
@@ -20,7 +20,8 @@ class Reward:
 
     `metric` is a metric or its command-line name; BLEU is always sentence BLEU. The data set's
     `reference_column` holds a string or a list of strings per row. A row with neither gets `None`,
-    which TRL leaves to its other rewards. `source_column` is read only by backends that need it.
+    which TRL leaves to its other rewards. `source_column` goes to a metric that reads sources.
+    A metric that needs no references needs no such column.
 
     Reasoning blocks are dropped from each completion. `extract` replaces that step: it takes the
     completion's whole text, and returns the translation, or `None` if there is none.
@@ -40,7 +41,7 @@ class Reward:
         if extract is not None and not callable(extract):
             raise TypeError(f"extract should be a function from text to text, not {extract!r:.60}")
         bleu = isinstance(metric, str) and metric.lower() == "bleu"
-        self.metric = for_segments(private_metric("sentbleu" if bleu else metric))
+        self.metric = private_metric("sentbleu" if bleu else metric).for_segments()
         self.reference_column, self.source_column = reference_column, source_column
         self.extract = extract
         self.signatures: list[str] = []
@@ -48,25 +49,31 @@ class Reward:
 
     def __call__(self, completions: Sequence[Any], **columns: Any) -> list[float | None]:
         texts = [_text(completion) for completion in inputs.as_list(completions, "completions")]
-        streams = as_streams(_column(columns, self.reference_column, "reference"), len(texts))
+        streams, sources = [], [None] * len(texts)
+        if self.metric.needs_references:
+            streams = as_streams(_column(columns, self.reference_column, "reference"), len(texts))
+        if self.metric.needs_source or (self.metric.reads_source and self.source_column in columns):
+            sources = inputs.as_list(_column(columns, self.source_column, "source"), "sources")
         prompts = dict(enumerate(columns.get("prompts", ())))
-        by_script = follows_script(self.metric)
-        rows_by_language = defaultdict(list)
-        for i, references in enumerate(zip(*streams, strict=True)):
-            if present := [text for text in references if text is not None]:
-                texts[i] = self._answer(texts[i], prompts.get(i), present)
-                rows_by_language[script_language(present) if by_script else ""].append(i)
+        groups = defaultdict(list)
+        for i, (source, *references) in enumerate(zip(sources, *streams, strict=True)):
+            present = [text for text in references if text is not None]
+            if present or not self.metric.needs_references:
+                texts[i] = self._answer(texts[i], prompts.get(i), present or [source])
+                language = script_language(present) if self.metric.follows_script else ""
+                groups[language, not inputs.is_missing(source)].append(i)
 
         rewards: dict[int, float] = {}
         signatures = set()
-        for language, rows in rows_by_language.items():
-            metric, sources = for_language(self.metric, language), None
-            if metric.needs_source:
-                sources = [_column(columns, self.source_column, "source")[i] for i in rows]
-            scores = metric.segment_scores(
-                [texts[i] for i in rows], [[s[i] for i in rows] for s in streams], sources=sources
+        for (language, has_source), rows in groups.items():
+            metric = self.metric.for_language(language)
+            hypotheses, own_sources, *references = (
+                [column[i] for i in rows] for column in (texts, sources, *streams)
             )
-            if metric.key == "bleu":  # sacreBLEU gives a copy 100.00000000000004.
+            scores = metric.segment_scores(
+                hypotheses, references or None, sources=own_sources if has_source else None
+            )
+            if isinstance(metric, BLEU):  # sacreBLEU gives a copy 100.00000000000004.
                 scores = np.minimum(scores, 100)
             values = scores / 100 if metric.higher_is_better else 1 - scores / 100
             rewards.update(zip(rows, values.tolist(), strict=True))

@@ -45,10 +45,12 @@ def metric_class(key: str) -> Any:
 
 
 def make_metric(key: str, *, backend: Any = None, device: str | None = None, **options: Any) -> Any:
-    """A metric by its command-line name. Metrics that use no backend ignore those two options."""
+    """A metric by its command-line name. `backend` and `device` go to those that take them."""
     kind = metric_class(key)
-    if getattr(kind, "uses_backend", False):
-        options.update(backend="fast" if backend is None else backend, device=device)
+    if kind.uses_backend:
+        options["backend"] = "fast" if backend is None else backend
+    if kind.uses_device:
+        options["device"] = device
     return kind(**options)
 
 

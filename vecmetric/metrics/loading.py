@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vecmetric.backends import Backend, checkpoint, split_options
+from vecmetric.backends import Backend, checkpoint, parse_name
 from vecmetric.backends.hashes import content_hash
 from vecmetric.io import store
 from vecmetric.metrics import metric_class
@@ -39,9 +39,9 @@ def _update_checkpoint_hash(saved: dict[str, Any], given: Any) -> None:
     ]
     signature = saved["signature"]
     for recipe in filter(None, recipes):
-        scheme, _, place = split_options(str(recipe["backend"]))[0].partition(":")
+        kind, place, _ = parse_name(str(recipe["backend"]))
         folder = Path(place).expanduser()
-        if scheme in ("hf", "nmt") and place and folder.is_dir():
+        if kind in ("hf", "nmt") and place and folder.is_dir():
             current = content_hash(folder / name for name in checkpoint.deciding_files(folder))
             if signature.get("rev") == current or checkpoint.had_hash(folder, signature.get("rev")):
                 signature["rev"] = current

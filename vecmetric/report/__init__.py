@@ -16,7 +16,7 @@ __all__ = ["render_report"]
 def render_report(
     metrics: Sequence[Metric],
     systems: Mapping[str, Texts],
-    references: Streams,
+    references: Streams | None = None,
     *,
     sources: Texts | None = None,
     trg_lang: str = "",

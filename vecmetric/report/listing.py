@@ -8,28 +8,29 @@ from unicodedata import normalize
 import numpy as np
 
 from vecmetric.core.explanation import Explanation
-from vecmetric.report.summary import Summary, explains
+from vecmetric.report.summary import Summary
 
 # These bound the page's size, and so the time that it takes to open.
 _LISTED_BYTES = 12_000_000
 _EXPLAINED_BYTES = 800_000
 _EXPLAINED_BYTES_BY_ENCODER = 200_000  # It runs once more for each explanation.
-_LEAST_COST = 0.2
+_LEAST_COST = 0.2  # Words that cost fewer points are not marked.
 
 logger = logging.getLogger(__name__)
 
 
 def list_segments(summary: Summary) -> dict[str, Any]:
     """What the page's script reads. Lists by segment follow `numbers`, which count from 1."""
-    disagreement = _percentiles(summary.focus.sign * summary.focus.scores)
-    disagreement -= _percentiles(summary.bleu)
+    own = summary.focus.sign * summary.focus.scores
+    bleu = own if summary.bleu is None else summary.bleu  # The page then hides these columns.
+    disagreement = _percentiles(own) - _percentiles(bleu)
     places = _places(summary, disagreement)
     sizes = np.array(
         [[len(text.encode(errors="replace")) + 20 for text in output] for output in summary.outputs]
     )
-    # A segment's references and source take about as much room as two more outputs.
-    room = sizes.sum(axis=0) + 2 * np.median(sizes, axis=0)
-    kept = np.sort(_within(places.min(axis=0), room, _LISTED_BYTES)).tolist()
+    # A segment's references and source take about as much space as two more outputs.
+    segment_sizes = sizes.sum(axis=0) + 2 * np.median(sizes, axis=0)
+    kept = np.sort(_within(places.min(axis=0), segment_sizes, _LISTED_BYTES)).tolist()
 
     def texts(column: list[str]) -> list[str]:
         return [normalize("NFC", column[segment]) for segment in kept]
@@ -37,7 +38,7 @@ def list_segments(summary: Summary) -> dict[str, Any]:
     def numbers(scores: np.ndarray) -> list[list[float]]:
         return scores[:, kept].round(2).tolist()
 
-    alternatives = [summary.references.slice(segment, segment + 1).texts for segment in kept]
+    alternatives = [summary.references[segment] if summary.references else [] for segment in kept]
     return {
         "names": summary.names,
         "sign": summary.focus.sign,
@@ -46,7 +47,7 @@ def list_segments(summary: Summary) -> dict[str, Any]:
         "references": [[normalize("NFC", text) for text in own] for own in alternatives],
         "outputs": list(map(texts, summary.outputs)),
         "scores": numbers(summary.focus.scores),
-        "bleu": numbers(summary.bleu),
+        "bleu": numbers(bleu),
         "disagreement": numbers(disagreement.round()),
         "costs": _costs(summary, kept, places[:, kept], sizes[:, kept]),
     }
@@ -86,17 +87,17 @@ def _costs(
     """For each system, from a position in `kept` to what `_word_costs` gives."""
     metric: Any = summary.focus.metric
     costs: list[dict[int, Any]] = [{} for _ in summary.outputs]
-    if not explains(metric):
+    if not metric.explains:
         return costs
 
     @cache
     def explain(text: str, segment: int) -> Any:
-        references = summary.references.slice(segment, segment + 1).texts
+        references = summary.references and summary.references[segment]
         source = summary.sources and summary.sources[segment]
         # The spans count characters of the text as the page holds it.
         return _word_costs(metric.explain(normalize("NFC", text), references, source=source))
 
-    budget = _EXPLAINED_BYTES_BY_ENCODER if metric.backend.contextual else _EXPLAINED_BYTES
+    budget = _EXPLAINED_BYTES_BY_ENCODER if metric.runs_encoder else _EXPLAINED_BYTES
     chosen = _within(places, sizes, budget).tolist()
     logger.info(f"explaining {len(chosen):,} outputs")
     for system, position in (divmod(index, len(kept)) for index in chosen):

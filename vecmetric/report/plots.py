@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from vecmetric.metrics import KEYS
 from vecmetric.report.summary import Summary
 
 _SYSTEM, _BASELINE = "#2b6cb0", "#8a94a3"
@@ -40,7 +41,11 @@ def distributions(summary: Summary) -> str:
     scores = summary.focus.scores
     figure = Figure(figsize=(11, 0.7 + max(0.36 * len(scores), 1.5)))
     axes = figure.add_subplot()
-    edges = np.linspace(min(0, scores.min()), max(100, np.quantile(scores, 0.995)), 51)
+    # A user's function has a scale of its own, such as 0 to 1.
+    top = np.quantile(scores, 0.995)
+    top = max(top, 100) if summary.focus.metric.key in KEYS else top
+    bottom = min(0, scores.min())
+    edges = np.linspace(bottom, top if top > bottom else bottom + 1, 51)
     counts = np.array([np.histogram(own.clip(max=edges[-1]), edges)[0] for own in scores])
     for system, own in enumerate(scores):
         colour, half = _SYSTEM if system else _BASELINE, 0.45 * counts[system] / counts.max()
@@ -59,9 +64,16 @@ def distributions(summary: Summary) -> str:
 
 @rc_context(_STYLE)
 def by_length(summary: Summary) -> str:
-    """A panel for each system: mean score by the reference's length, beside the baseline's."""
+    """A panel for each system: mean score by a segment's length, beside the baseline's."""
     references, scores = summary.references, summary.focus.scores
-    lengths = np.array([len(references.texts[start]) for start in references.offsets[:-1]])
+    if references:
+        side, texts = "reference", [references[i][0] for i in range(len(references))]
+    else:
+        side, texts = (
+            "source" if summary.sources else "baseline",
+            summary.sources or summary.outputs[0],
+        )
+    lengths = np.array(list(map(len, texts)))
     count = min(_LENGTH_GROUPS, len(lengths) // 5 + 1)
     edges = np.quantile(lengths, np.arange(1, count) / count)
     _, groups, sizes = np.unique(
@@ -82,7 +94,7 @@ def by_length(summary: Summary) -> str:
         axes.set_title(_label(summary.names[system], 130 // columns), fontsize=9)
         axes.xaxis.set_major_locator(MaxNLocator(5))
         axes.grid(axis="y")
-    figure.supxlabel("characters in the reference", fontsize=9, color="#55606e")
+    figure.supxlabel(f"characters in the {side}", fontsize=9, color="#55606e")
     figure.supylabel(f"mean {summary.focus.name}", fontsize=9, color="#55606e")
     return _data_url(figure)
 

@@ -1,6 +1,7 @@
 """Scores every system: whole, with intervals and tests, and segment by segment."""
 
 import logging
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,9 +9,8 @@ import numpy as np
 
 from vecmetric.core import inputs
 from vecmetric.core.metric import Metric, Streams, Texts
-from vecmetric.core.names import distinct_names
-from vecmetric.metrics.defaults import for_language
-from vecmetric.metrics.lexical.baseline import baseline_bleu
+from vecmetric.core.result_names import distinct_names
+from vecmetric.metrics.lexical.bleu import BLEU, baseline_bleu
 from vecmetric.significance import Result, paired_results, paired_signature
 from vecmetric.text.languages import base_language, language_tokenizer, script_language
 
@@ -43,15 +43,18 @@ class Column:
 
 @dataclass(frozen=True)
 class Summary:
-    """System 0 is the baseline. `focus` compares segments, and `bleu` is sentBLEU beside it."""
+    """System 0 is the baseline. `focus` compares segments, and `bleu` is sentBLEU beside it.
+
+    `bleu` is `None` where there are no references.
+    """
 
     names: list[str]
     outputs: list[list[str]]
-    references: inputs.References
+    references: inputs.References | None
     sources: list[str] | None
     columns: list[Column]
     focus: Column
-    bleu: np.ndarray
+    bleu: np.ndarray | None
     language: str
 
     @property
@@ -69,7 +72,7 @@ class Summary:
 def summarise(
     metrics: Sequence[Metric],
     systems: Mapping[str, Texts],
-    references: Streams,
+    references: Streams | None,
     sources: Texts | None,
     trg_lang: str,
 ) -> Summary:
@@ -81,10 +84,16 @@ def summarise(
     if not metrics or not all(isinstance(metric, Metric) for metric in metrics):
         raise TypeError(f"metrics should be a list of vecmetric's metric objects: {metrics!r:.80}")
     sentence_bleu: Metric = baseline_bleu(trg_lang)
-    outputs, checked, _ = sentence_bleu._check_corpus(list(systems.values()), references, sources)
-    language = base_language(trg_lang)
-    unspaced = language if language_tokenizer(language) else script_language(checked.texts)
-    sentence_bleu, *metrics = (for_language(m, unspaced) for m in [sentence_bleu, *metrics])
+    outputs = [inputs.check_texts(s, "hypotheses", sys.maxsize) for s in systems.values()]
+    checked = None
+    if references is not None:
+        checked = sentence_bleu.check_corpus(outputs, references, sources).references
+    elif needy := [metric.key for metric in metrics if metric.needs_references]:
+        raise ValueError(f"{needy[0]} needs references: pass them, or choose another metric")
+    language = unspaced = base_language(trg_lang)
+    if not language_tokenizer(language):
+        unspaced = script_language(checked.texts if checked else outputs[0])
+    sentence_bleu, *metrics = (m.for_language(unspaced) for m in [sentence_bleu, *metrics])
 
     def column(metric: Metric) -> Column:
         logger.info(f"scoring with {metric.key}")
@@ -100,8 +109,8 @@ def summarise(
     found = list(map(column, metrics))
     names = distinct_names(each.name for each in found)
     columns = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
-    focus = min(columns, key=lambda c: (not explains(c.metric), "bleu" in c.metric.key))
-    if focus.metric.key == "bleu":  # Corpus BLEU gives every short segment 0.
+    focus = min(columns, key=lambda c: (not c.metric.explains, "bleu" in c.metric.key))
+    if isinstance(focus.metric, BLEU):  # Corpus BLEU gives every short segment 0.
         focus = column(sentence_bleu)
     return Summary(
         ["".join(c if c.isprintable() else " " for c in str(name)) for name in systems],
@@ -110,10 +119,8 @@ def summarise(
         None if sources is None else inputs.as_list(sources, "sources"),
         columns,
         focus,
-        sentence_bleu.score_rows(sentence_bleu.system_statistics(outputs, references)),
+        sentence_bleu.score_rows(sentence_bleu.system_statistics(outputs, references))
+        if checked
+        else None,
         language or unspaced,
     )
-
-
-def explains(metric: Metric) -> bool:
-    return getattr(metric, "pooling", None) == "align"

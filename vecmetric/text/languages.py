@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 # ISO 639-2 and 639-3 codes of the languages that have a tokenizer, stemmer or model prefix.
@@ -155,6 +155,20 @@ def script_language(references: Sequence[str | None]) -> str:
     if others.total() < _DECIDING_SHARE * found.total():
         return "zh"
     return max(sorted(others), key=others.__getitem__)
+
+
+def streams_language(references: Iterable[Iterable[str | None]] | None) -> str:
+    """`script_language` for references laid out `[stream][segment]`, which may be absent."""
+    streams = () if references is None else references
+    return script_language([text for stream in streams for text in stream])
+
+
+def segment_languages(texts: Sequence[str]) -> list[str]:
+    """The `script_language` of each text alone."""
+    return [
+        "" if text.isascii() or not re.search(_ANY_UNSPACED, text) else script_language([text])
+        for text in texts
+    ]
 
 
 def script_tokenizer(references: Sequence[str | None]) -> str | None:

@@ -41,7 +41,7 @@ def meteor(hypothesis, reference, **options):
 
 
 def counts(metric, hypothesis, reference):
-    prepared = metric._prepare([" ".join(hypothesis), " ".join(reference)], None)
+    prepared = metric.prepare([" ".join(hypothesis), " ".join(reference)], None)
     return tuple(metric._match_counts(prepared, prepared, [0], [1])[0])
 
 

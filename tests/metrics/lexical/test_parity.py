@@ -81,7 +81,7 @@ def test_statistics_of_odd_text(name, options, segments):
 @example("1.,2 a..1 1...2 .5 5. -1-2")
 def test_compiled_tokenizers(tokenizer, text):
     ours, theirs = both("BLEU", tokenize=tokenizer)
-    assert ours._prepare([text], None).lists() == [theirs._preprocess_segment(text).split()]
+    assert ours.prepare([text], None).lists() == [theirs._preprocess_segment(text).split()]
 
 
 @every_configuration
@@ -166,7 +166,7 @@ def test_small_jobs_give_the_same_without_kernels(name, options, sample, monkeyp
 
     compiled = results()
     monkeypatch.setattr(startup, "_START_SECONDS", float("inf"))
-    metric._prepare = None
+    metric.prepare = None
     assert results() == compiled
 
 

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cache
 from itertools import repeat
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sacrebleu import metrics
 
 from vecmetric import kernels
-from vecmetric.core.inputs import References, choose
+from vecmetric.core.batch import Batch
+from vecmetric.core.inputs import choose
 from vecmetric.core.mean_metric import MeanMetric, changed, mean_rows
-from vecmetric.core.metric import Streams, Texts
-from vecmetric.metrics.lexical.exact import ExactMetric, check_order
-from vecmetric.text.languages import base_language, language_tokenizer, warn_if_unsplit
+from vecmetric.core.metric import Streams
+from vecmetric.core.prepared_metric import Pairs
+from vecmetric.metrics.lexical.sacrebleu_metric import SacrebleuMetric, check_order
+from vecmetric.text.languages import base_language, language_tokenizer
 
 _logger = logging.getLogger("sacrebleu")
 # In the order in which 13a undoes them.
@@ -26,11 +28,12 @@ _COMPILED_TOKENIZERS = {
     "TokenizerZh": "zh",
     "TokenizerChar": "char",
 }
+_ONE_REFERENCE = np.arange(2)  # Added to its index, this gives its start and stop.
 # Each instance of these maps a dictionary into memory for good, and cannot be pickled.
 _MECAB_TOKENIZERS = ("ja-mecab", "ko-mecab")
 
 
-class BLEU(ExactMetric, metrics.BLEU):
+class BLEU(SacrebleuMetric, metrics.BLEU):
     """sacreBLEU's BLEU: the same options, statistics, scores and signatures.
 
     `trg_lang` may name a region or script: `zh-CN` and `zho_Hans` choose the tokenizer of `zh`.
@@ -89,7 +92,7 @@ class BLEU(ExactMetric, metrics.BLEU):
             self._use_tokenizer(self._shared_name)
 
     @property
-    def _follows_script(self) -> bool:
+    def follows_script(self) -> bool:  # type: ignore[override]
         return self.tokenizer is self._default_tokenizer and not self._is_customised
 
     def _split_words_of(self, language: str) -> None:
@@ -100,7 +103,11 @@ class BLEU(ExactMetric, metrics.BLEU):
         self.tokenizer_signature = self.tokenizer.signature()
 
     def sentence_score(
-        self, hypothesis: str, references: Sequence[str | None], *, source: str | None = None
+        self,
+        hypothesis: str,
+        references: Sequence[str | None] | None = None,
+        *,
+        source: str | None = None,
     ) -> metrics.BLEUScore:
         if not self.effective_order:
             _logger.warning(
@@ -108,17 +115,24 @@ class BLEU(ExactMetric, metrics.BLEU):
             )
         return super().sentence_score(hypothesis, references)
 
-    def _corpus_rows(
-        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
-    ) -> np.ndarray:
-        if not self._force and any(sum(map(str.endswith, o, repeat(" ."))) >= 100 for o in outputs):
+    def for_segments(self) -> Self:
+        """With effective order. Without it, any text of under four words scores 0, even a copy."""
+        if self.effective_order:
+            return self
+        own = copy(self)
+        own.effective_order = True
+        return own
+
+    def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
+        many = len(systems[0]) >= 100 and not self._force
+        if many and any(sum(map(str.endswith, texts, repeat(" ."))) >= 100 for texts in systems):
             _logger.warning(
                 "At least 100 lines end in a tokenized period (' .'). BLEU expects detokenized "
                 "text, and may score this lower. Pass `force` to silence this warning."
             )
-        return super()._corpus_rows(outputs, references, sources, cache)
+        super().before_scoring(systems, references)
 
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
+    def prepare(self, texts: list[str], sources: list[str] | None) -> Any:
         name = _COMPILED_TOKENIZERS.get(type(self.tokenizer).__name__)
         if name is None:
             name, texts = "none", list(map(self._preprocess_segment, texts))
@@ -130,20 +144,22 @@ class BLEU(ExactMetric, metrics.BLEU):
             texts = list(map(str.strip, texts))
         return kernels.tokens.tokenize(texts, kernels.characters.BLEU_TOKENS[name])
 
-    def _pair_rows(
-        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
-        spans = np.add.outer(right, (0, 1))
+    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+        hypotheses, references, left, right = pairs[:4]
+        spans = np.add.outer(right, _ONE_REFERENCE)
         return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
 
-    def _segment_rows(self, hypotheses: Any, references: Any, offsets: np.ndarray) -> np.ndarray:
-        spans = offsets[None] if len(offsets) == 2 else np.column_stack([offsets[:-1], offsets[1:]])
-        left = np.arange(len(spans))
-        return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
+    def multi_reference_rows(self, pairs: Pairs, starts: np.ndarray) -> np.ndarray:
+        """Each n-gram is matched against all of a segment's references together."""
+        firsts = pairs.right[starts]
+        spans = np.column_stack([firsts, firsts + np.bincount(pairs.left)])
+        return kernels.ngrams.bleu_rows(
+            pairs.hypotheses, pairs.references, pairs.left[starts], spans, self.max_ngram_order
+        )
 
-    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        grid = kernels.grids.Grid(prepared, self.max_ngram_order, words=True, bleu=True)
-        return kernels.grids.grid_scores([grid], self.score_rows, left, right)
+    def _ngram_grids(self, texts: list[str]) -> list[Any]:
+        tokens = self.prepare(texts, None)
+        return [kernels.grids.Grid(tokens, self.max_ngram_order, words=True, bleu=True)]
 
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         method, value = self.smooth_method, self.smooth_value
@@ -158,8 +174,7 @@ class SentenceBLEU(MeanMetric):
     key = "sentbleu"
     title = "sentBLEU"
     max_characters = BLEU.max_characters
-    _threaded = True
-    _block_characters = BLEU._block_characters
+    block_characters = BLEU.block_characters
 
     def __init__(
         self,
@@ -172,54 +187,47 @@ class SentenceBLEU(MeanMetric):
         trg_lang: str = "",
         references: Streams | None = None,
     ) -> None:
-        self._bleu = BLEU(
-            lowercase, force, tokenize, smooth_method, smooth_value, max_ngram_order, True, trg_lang
-        )
+        options = tokenize, smooth_method, smooth_value, max_ngram_order
+        self._bleu = BLEU(lowercase, True, *options, trg_lang=trg_lang).for_segments()
         super().__init__(trg_lang, references)
 
     @property
-    def _follows_script(self) -> bool:
-        return self._bleu._follows_script
+    def follows_script(self) -> bool:  # type: ignore[override]
+        return self._bleu.follows_script
 
     def _split_words_of(self, language: str) -> None:
-        self._bleu = copy(self._bleu)
-        self._bleu._split_words_of(language)
+        self._bleu = self._bleu.for_language(language)
 
-    def _sentence_row(self, texts: list[str], source: str | None) -> np.ndarray:
-        warn_if_unsplit(self._bleu, texts[1:])
-        return super()._sentence_row(texts, source)
+    @property
+    def threaded(self) -> bool:  # type: ignore[override]
+        return self._bleu.threaded
 
-    def _corpus_rows(
-        self, outputs: list[list[str]], references: References, sources: Any, cache: Any
-    ) -> np.ndarray:
-        warn_if_unsplit(self._bleu, references.texts)
-        return super()._corpus_rows(outputs, references, sources, cache)
-
-    def _options(self) -> dict[str, Any]:
+    def signature_options(self) -> dict[str, Any]:
         info = self._bleu._SIGNATURE_TYPE({**vars(self._bleu), "num_refs": None}).info
         order = self._bleu.max_ngram_order
         options = {key: info[key] for key in ("case", "tok", "smooth")}
         return {**options, "order": None if order == 4 else order}
 
-    def _variant(self) -> list[str]:
-        return changed(self._options(), {"case": "mixed", "tok": "13a", "smooth": "exp"})
+    def name_labels(self) -> list[str]:
+        return changed(self.signature_options(), {"case": "mixed", "tok": "13a", "smooth": "exp"})
 
-    def _prepare(self, texts: list[str], sources: Texts | None) -> Any:
-        return self._bleu._prepare(texts, None)
+    def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
+        self._bleu.before_scoring(systems, references)
 
-    def _pair_rows(
-        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
+    def batch_rows(self, batch: Batch) -> np.ndarray:
+        return mean_rows(np.minimum(self._bleu.score_rows(self._bleu.batch_rows(batch)), 100))
+
+    def grid_scores(
+        self, texts: list[str], left: np.ndarray, right: np.ndarray, source: str | None
     ) -> np.ndarray:
-        return self._mean_rows(self._bleu._pair_rows(hypotheses, references, left, right))
+        return np.minimum(self._bleu.grid_scores(texts, left, right, source), 100)
 
-    def _segment_rows(self, hypotheses: Any, references: Any, offsets: np.ndarray) -> np.ndarray:
-        return self._mean_rows(self._bleu._segment_rows(hypotheses, references, offsets))
 
-    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return np.minimum(self._bleu._grid_scores(prepared, left, right), 100)
-
-    def _mean_rows(self, rows: np.ndarray) -> np.ndarray:
-        return mean_rows(np.minimum(self._bleu.score_rows(rows), 100))
+def baseline_bleu(trg_lang: str) -> SentenceBLEU:
+    """Sentence BLEU for the vote and the tools' baselines: any language, nothing to install."""
+    # Korean has spaces, and sacreBLEU's tokenizer for it needs another package.
+    tokenize = "13a" if base_language(trg_lang) == "ko" else language_tokenizer(trg_lang)
+    return SentenceBLEU(tokenize=tokenize, trg_lang=trg_lang)
 
 
 @cache

@@ -7,11 +7,12 @@ from sacrebleu import metrics
 
 from vecmetric import kernels
 from vecmetric.core.metric import Streams
-from vecmetric.metrics.lexical.exact import ExactMetric, Views, check_order
+from vecmetric.core.prepared_metric import Pairs
+from vecmetric.metrics.lexical.sacrebleu_metric import SacrebleuMetric, Views, check_order
 from vecmetric.text.languages import base_language
 
 
-class CHRF(ExactMetric, metrics.CHRF):
+class CHRF(SacrebleuMetric, metrics.CHRF):
     """sacreBLEU's chrF: the same options, statistics, scores and signatures.
 
     `trg_lang` is accepted, as by every metric, and changes nothing.
@@ -38,7 +39,7 @@ class CHRF(ExactMetric, metrics.CHRF):
         self.trg_lang = base_language(trg_lang)
         self.cache(references)
 
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Views:
+    def prepare(self, texts: list[str], sources: list[str] | None) -> Views:
         """The tokens whose characters are counted, and the words."""
         tokenize, alphabets = kernels.tokens.tokenize, kernels.characters
         if self.lowercase:
@@ -46,9 +47,8 @@ class CHRF(ExactMetric, metrics.CHRF):
         words = tokenize(texts, alphabets.CHRF_WORDS if self.word_order else alphabets.SPACED)
         return Views(tokenize(texts, alphabets.WHOLE) if self.whitespace else words, words)
 
-    def _pair_rows(
-        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
+    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+        hypotheses, references, left, right = pairs[:4]
         parts = [
             kernels.ngrams.chrf_rows(hypotheses[k], references[k], left, right, order, bool(k))
             for k, order in enumerate((self.char_order, self.word_order))
@@ -56,13 +56,13 @@ class CHRF(ExactMetric, metrics.CHRF):
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def _grid_scores(self, prepared: Any, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        grids = [
+    def _ngram_grids(self, texts: list[str]) -> list[Any]:
+        prepared = self.prepare(texts, None)
+        return [
             kernels.grids.Grid(prepared[k], order, words=bool(k))
             for k, order in enumerate((self.char_order, self.word_order))
             if order
         ]
-        return kernels.grids.grid_scores(grids, self.score_rows, left, right)
 
     def score_rows(self, rows: np.ndarray) -> np.ndarray:
         return self._run_formula(rows, "chrf", float(self.beta**2), bool(self.eps_smoothing))

@@ -9,6 +9,7 @@ import Stemmer
 from vecmetric import kernels
 from vecmetric.core.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.core.metric import Streams
+from vecmetric.core.prepared_metric import Pairs, PreparedMetric
 from vecmetric.metrics.lexical.synonyms import Synonyms, VectorSynonyms, choose_synonyms
 from vecmetric.metrics.lexical.words import check_number, f_score, split_words, word_options
 from vecmetric.text.languages import base_language
@@ -16,7 +17,7 @@ from vecmetric.text.languages import base_language
 _DEFAULTS = {"alpha": 0.9, "beta": 3.0, "gamma": 0.5}
 
 
-class METEOR(MeanMetric):
+class METEOR(PreparedMetric, MeanMetric):
     """METEOR (Banerjee and Lavie, 2005), from 0 to 100.
 
     Words are aligned one to one: equal words, then equal stems, then synonyms. Each stage takes
@@ -31,8 +32,9 @@ class METEOR(MeanMetric):
 
     key = "meteor"
     title = "METEOR"
-    _threaded = True
-    _block_characters = 1 << 17
+    uses_device = True
+    threaded = True
+    block_characters = 1 << 17
 
     def __init__(
         self,
@@ -60,7 +62,7 @@ class METEOR(MeanMetric):
         self._synonyms: Synonyms = choose_synonyms(synonyms, language, threshold, device)
         super().__init__(trg_lang, references)
 
-    def _options(self) -> dict[str, Any]:
+    def signature_options(self) -> dict[str, Any]:
         return {
             **word_options(self.lowercase, self.punctuation),
             "stem": self._stemmer or "none",
@@ -69,15 +71,15 @@ class METEOR(MeanMetric):
             **{name: getattr(self, name) for name in _DEFAULTS},
         }
 
-    def _variant(self) -> list[str]:
+    def name_labels(self) -> list[str]:
         defaults = {"case": "lc", "punct": "yes", "stem": "en", "syn": "none", **_DEFAULTS}
-        return changed({**self._options(), "snowball": None}, defaults)
+        return changed({**self.signature_options(), "snowball": None}, defaults)
 
     def release(self) -> None:
         """Gives back the GPU memory of a backend that finds synonyms."""
         self._synonyms.release()
 
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
+    def prepare(self, texts: list[str], sources: list[str] | None) -> Any:
         # A backend knows words only as they are spelt.
         respell = not isinstance(self._synonyms, VectorSynonyms)
         return split_words(texts, self.lowercase, self.punctuation, respell)
@@ -97,9 +99,8 @@ class METEOR(MeanMetric):
         english_stems_only = self._stemmer in ("en", None) and type(self._synonyms) is Synonyms
         return kernels.matching.match_counts(*pairs, self._look_up, english_stems_only)
 
-    def _pair_rows(
-        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
+    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+        hypotheses, references, left, right = pairs[:4]
         matches, chunks = self._match_counts(hypotheses, references, left, right).T
         lengths = hypotheses.lengths(left), references.lengths(right)
         penalty = self.gamma * (chunks / np.maximum(matches, 1)) ** self.beta

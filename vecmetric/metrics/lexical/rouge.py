@@ -7,10 +7,11 @@ import numpy as np
 from vecmetric import kernels
 from vecmetric.core.mean_metric import MeanMetric, changed, mean_rows
 from vecmetric.core.metric import Streams
+from vecmetric.core.prepared_metric import Pairs, PreparedMetric
 from vecmetric.metrics.lexical.words import check_number, f_score, split_words, word_options
 
 
-class ROUGEL(MeanMetric):
+class ROUGEL(PreparedMetric, MeanMetric):
     """The F-score of the longest common subsequence of words (Lin, 2004), from 0 to 100.
 
     Recall counts `beta` times as much as precision. With `punctuation`, each sign is a word.
@@ -19,8 +20,8 @@ class ROUGEL(MeanMetric):
 
     key = "rougel"
     title = "ROUGE-L"
-    _threaded = True
-    _block_characters = 1 << 16
+    threaded = True
+    block_characters = 1 << 16
 
     def __init__(
         self,
@@ -35,18 +36,17 @@ class ROUGEL(MeanMetric):
         self.lowercase, self.punctuation = bool(lowercase), bool(punctuation)
         super().__init__(trg_lang, references)
 
-    def _options(self) -> dict[str, Any]:
+    def signature_options(self) -> dict[str, Any]:
         return {**word_options(self.lowercase, self.punctuation), "beta": self.beta}
 
-    def _variant(self) -> list[str]:
-        return changed(self._options(), {"case": "lc", "punct": "no", "beta": 1})
+    def name_labels(self) -> list[str]:
+        return changed(self.signature_options(), {"case": "lc", "punct": "no", "beta": 1})
 
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Any:
+    def prepare(self, texts: list[str], sources: list[str] | None) -> Any:
         return split_words(texts, self.lowercase, self.punctuation)
 
-    def _pair_rows(
-        self, hypotheses: Any, references: Any, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
+    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+        hypotheses, references, left, right = pairs[:4]
         common = kernels.subsequence.common_lengths(hypotheses, references, left, right)
         lengths = hypotheses.lengths(left), references.lengths(right)
         return mean_rows(100 * f_score(common, *lengths, self.beta**2 / (1 + self.beta**2)))

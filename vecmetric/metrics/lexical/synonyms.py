@@ -13,7 +13,7 @@ from vecmetric.metrics.lexical.wordnet import find_wordnet, read_wordnet
 
 Description = tuple[np.ndarray, np.ndarray, np.ndarray]
 _CACHE_BYTES = 64 << 20
-_CHANCE_QUANTILE = 0.998
+_CHANCE_QUANTILE = 0.998  # 1 pair in 500.
 _LEAST_THRESHOLD = 0.3
 
 
@@ -78,7 +78,7 @@ class VectorSynonyms(Synonyms):
         return {**vars(self), "_known": {}}
 
     def release(self) -> None:
-        getattr(self._backend, "release", lambda: None)()
+        self._backend.release()
 
     def describe(self, words: list[str]) -> Description:
         if len(self._known) * self._centre.nbytes > _CACHE_BYTES:
@@ -118,20 +118,13 @@ def choose_synonyms(
         return Synonyms()
     if choice is True:
         raise ValueError("synonyms is True: pass 'wordnet', a WordNet folder, or a backend")
-    if isinstance(choice, os.PathLike) or (isinstance(choice, str) and not _names_backend(choice)):
+    from vecmetric.backends import get_backend, parse_name
+
+    if isinstance(choice, os.PathLike) or (isinstance(choice, str) and not parse_name(choice).kind):
         if language != "en":
             raise ValueError(
                 f"WordNet is English, but trg_lang is {language!r}: "
                 "pass a backend as synonyms, such as 'fast'"
             )
         return WordNetSynonyms(find_wordnet() if choice == "wordnet" else Path(choice).expanduser())
-    from vecmetric.backends import get_backend
-
     return VectorSynonyms(get_backend(choice, trg_lang=language, device=device), threshold)
-
-
-def _names_backend(choice: str) -> bool:
-    """Whether this is a backend's name, alone or with its `:PLACE` or `,option=`."""
-    from vecmetric.backends import _NAMES
-
-    return re.split("[:,]", choice)[0] in _NAMES

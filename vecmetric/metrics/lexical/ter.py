@@ -10,7 +10,8 @@ from sacrebleu.tokenizers.tokenizer_ter import TercomTokenizer
 from vecmetric import kernels
 from vecmetric.core.inputs import choose
 from vecmetric.core.metric import Streams
-from vecmetric.metrics.lexical.exact import ExactMetric, Views
+from vecmetric.core.prepared_metric import Pairs
+from vecmetric.metrics.lexical.sacrebleu_metric import SacrebleuMetric, Views
 from vecmetric.text.languages import base_language, language_tokenizer
 
 
@@ -24,7 +25,7 @@ class CharacterTokenizer(TercomTokenizer):
         return "char"
 
 
-class TER(ExactMetric, metrics.TER):
+class TER(SacrebleuMetric, metrics.TER):
     """sacreBLEU's TER: the same options, statistics, scores and signatures. Lower is better.
 
     `trg_lang` is accepted, as by every metric, and changes no score of this class.
@@ -34,7 +35,7 @@ class TER(ExactMetric, metrics.TER):
     key = "ter"
     higher_is_better = False
     max_characters = 2_000_000
-    _block_characters = 1 << 15
+    block_characters = 1 << 15
     _default_tokenizer: Any = None
 
     def __init__(
@@ -56,7 +57,7 @@ class TER(ExactMetric, metrics.TER):
         self.cache(references)
 
     @property
-    def _follows_script(self) -> bool:
+    def follows_script(self) -> bool:  # type: ignore[override]
         return self.tokenizer is self._default_tokenizer and not self._is_customised
 
     def _split_words_of(self, language: str) -> None:
@@ -72,7 +73,7 @@ class TER(ExactMetric, metrics.TER):
         self.tokenizer = _shared_tokenizer(kind, *options)
         self.tokenizer_signature = self.tokenizer.signature()
 
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Views:
+    def prepare(self, texts: list[str], sources: list[str] | None) -> Views:
         """The tokens of each text as a hypothesis, and as a reference."""
         is_tercom = type(self.tokenizer) is TercomTokenizer
         if self.normalized or self.no_punct or not is_tercom:
@@ -86,17 +87,17 @@ class TER(ExactMetric, metrics.TER):
             twice = kernels.tokens.tokenize(texts, kernels.characters.SPACED)
         return Views(once, twice)
 
-    def _pair_rows(
-        self, hypotheses: Views, references: Views, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
+    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+        hypotheses, references, left, right = pairs[:4]
         rows = np.empty((len(left), 2))
         rows[:, 0] = kernels.edits.edit_counts(hypotheses.first, references.second, left, right)
         rows[:, 1] = references.second.lengths(right)
         return rows
 
-    def _best_rows(self, rows: np.ndarray, left: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    def multi_reference_rows(self, pairs: Pairs, starts: np.ndarray) -> np.ndarray:
         """The fewest edits, and the references' mean length."""
-        lengths = np.add.reduceat(rows[:, 1], starts) / np.bincount(left)
+        rows = self.pair_rows(pairs)
+        lengths = np.add.reduceat(rows[:, 1], starts) / np.bincount(pairs.left)
         return np.column_stack([np.minimum.reduceat(rows[:, 0], starts), lengths])
 
     def score_rows(self, rows: np.ndarray) -> np.ndarray:

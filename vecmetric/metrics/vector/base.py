@@ -1,19 +1,21 @@
 """What the metrics over token vectors share: a backend, a model, saving, and explanations."""
 
-import re
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
 from sacrebleu.metrics.base import Score
 
-from vecmetric.backends import Backend, get_backend
+from vecmetric.backends import Backend, get_backend, parse_name
+from vecmetric.core.blocks import cut
 from vecmetric.core.explanation import Explanation, explain_tokens
 from vecmetric.core.mean_metric import MeanMetric, short_hash
-from vecmetric.core.metric import Streams, Texts
+from vecmetric.core.metric import SourceUse, Streams, Texts
+from vecmetric.core.prepared_metric import Pairs, PreparedMetric
 from vecmetric.formulas.model import Encoded, Model, Verdict
 from vecmetric.io import store
 from vecmetric.kernels.threads import map_slices
@@ -22,8 +24,8 @@ from vecmetric.text import typography
 from vecmetric.text.origins import original_spans
 from vecmetric.text.typography import normalize
 
-_CHUNK_TOKENS = 8192  # Judged at once: few enough for the processor's cache.
-_LOW_COVERAGE = 0.5
+_CHUNK_TOKENS = 8192  # Compared at once: few enough for the processor's cache.
+_LOW_COVERAGE = 0.5  # With fewer known tokens than this share, the vectors suit another language.
 
 
 class VectorScore(Score):
@@ -51,10 +53,10 @@ class Prepared:
         return self.encoded.nbytes + (0 if self.characters is None else self.characters.nbytes)
 
 
-class VectorMetric(MeanMetric):
+class VectorMetric(PreparedMetric, MeanMetric):
     """A `Model` on a `Backend`. Rows are `[score, 1, distance, known tokens, tokens, pairs]`."""
 
-    uses_backend = True
+    uses_backend = uses_device = True
     _model: Model
     _arrays: store.Arrays | None = None
     """What training produced; `None` before that."""
@@ -69,6 +71,10 @@ class VectorMetric(MeanMetric):
         sources: Texts | None,
     ) -> None:
         self.backend: Backend = get_backend(backend, trg_lang=trg_lang, device=device)
+        self.prepares_with_source = self.backend.needs_source
+        self.runs_encoder = self.backend.contextual
+        self.block_characters = 1 << 16 if self.runs_encoder else 1 << 17
+        self.threaded = not self.runs_encoder  # torch brings its own threads.
         self._chrf = CHRF()
         super().__init__(trg_lang, references, sources)
         languages = self.backend.languages
@@ -89,31 +95,31 @@ class VectorMetric(MeanMetric):
         """The model's parameters, or an error if it needs training first."""
 
     @property
-    def needs_source(self) -> bool:
-        return self.backend.needs_source
+    def source_use(self) -> SourceUse:  # type: ignore[override]
+        return "required" if self.backend.needs_source else "not read"
+
+    @property
+    def explains(self) -> bool:  # type: ignore[override]
+        return self._choices()["pooling"] == "align"
 
     @property
     def compares_by_score(self) -> bool:
-        """Whether `compare` follows from the two sentence scores."""
         return self._choices().get("head") != "pair"
 
-    @property
-    def _block_characters(self) -> int:  # type: ignore[override]
-        return 1 << 16 if self.backend.contextual else 1 << 17
-
-    @property
-    def _threaded(self) -> bool:  # type: ignore[override]
-        return not self.backend.contextual  # torch brings its own threads.
+    def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
+        # A first download belongs on the caller's thread, where Ctrl-C can stop it.
+        if self.threaded and len(systems[0]) > 1:
+            self.backend.embed([], [])
 
     def compare(
         self,
         first: Texts,
         second: Texts,
-        references: Streams | None,
+        references: Streams | None = None,
         *,
         sources: Texts | None = None,
     ) -> np.ndarray:
-        systems = self._check_corpus([first, second], references, sources)[0]
+        systems = self.check_corpus([first, second], references, sources).systems
         # Equal texts in different batches may differ in float32's last digit.
         differ = [normalize(a) != normalize(b) for a, b in zip(*systems, strict=True)]
         return self._preferences(systems, references, sources) * differ
@@ -122,30 +128,29 @@ class VectorMetric(MeanMetric):
         self, hypothesis: str, references: Texts, *, source: str | None = None
     ) -> Explanation:
         """An `Explanation` of the sentence score: the words' alignment, and what each one cost."""
-        if self._choices()["pooling"] != "align":
+        if not self.explains:
             raise ValueError(
                 f"{self.name} pools each text into one vector, so no word has a cost of its own: "
                 "use pooling='align' or head='align' for explanations"
             )
-        texts = self._check_sentence(hypothesis, references)
-        prepared = self._prepare(texts, self._repeat_source(source, len(texts)))
-        right = np.arange(1, len(texts))
-        scores = self._pair_rows(prepared, prepared, 0 * right, right)[:, 0]
-        best = int(np.argmax(scores)) + 1
-        pair = texts[0], texts[best]
+        batch = self.check_sentence(hypothesis, references, source)
+        assert batch.references is not None
+        pairs = self.prepare_batch(batch)
+        scores = self.pair_rows(pairs)[:, 0]
+        best = int(np.argmax(scores))
+        pair = hypothesis, batch.references.texts[best]
         first, second = (original_spans(t, self.backend.spans(normalize(t))) for t in pair)
         spans = first, second
         costs = np.ones(len(spans[0]) + len(spans[1]))
         partner = np.arange(len(costs))
         if all(spans):
-            sides = prepared, prepared, np.array([0]), np.array([best])
-            verdict = self._judge(*sides, self._overlap(*sides))
+            chosen = pairs.take([best])
+            verdict = self._judge(chosen, self._overlap(chosen))
             assert verdict.links is not None
             costs, partner = verdict.costs.astype(np.float64), verdict.links.partner
         return explain_tokens(float(scores.max()), pair, spans, costs, partner)
 
     def release(self) -> None:
-        """Give back any GPU memory, until the next use."""
         self._encoder().release()
 
     def save(self, folder: store.Folder) -> None:
@@ -185,7 +190,7 @@ class VectorMetric(MeanMetric):
             )
         chosen = {**(recipe or {}), "trg_lang": trg_lang or (recipe or {}).get("trg_lang", "")}
         if backend is not None:
-            if re.split("[:,]", str(backend))[0] != chosen.get("backend", "").partition(":")[0]:
+            if parse_name(str(backend)).kind != parse_name(chosen.get("backend", "")).kind:
                 chosen = {"trg_lang": trg_lang}  # Another kind of backend has other options.
             chosen["backend"] = backend
         backend = get_backend(**chosen, device=device)
@@ -208,7 +213,7 @@ class VectorMetric(MeanMetric):
         """The backend as this metric runs it."""
         return self.backend
 
-    def _options(self) -> dict[str, Any]:
+    def signature_options(self) -> dict[str, Any]:
         own = {"typography": typography.VERSION, "weights": self._digest}
         return {**self._choices(), **self.backend.signature(), **own}
 
@@ -219,7 +224,7 @@ class VectorMetric(MeanMetric):
             return [] if model == "fast" else [model]
         return [f"{str(model).rpartition('/')[2]}@{short_hash(str(signature))[:6]}"]
 
-    def _prepare(self, texts: list[str], sources: list[str] | None) -> Prepared:
+    def prepare(self, texts: list[str], sources: list[str] | None) -> Prepared:
         parameters = self._parameters()
         texts = list(map(normalize, texts))
         embedded = self._encoder().embed(texts, sources and list(map(normalize, sources)))
@@ -234,12 +239,11 @@ class VectorMetric(MeanMetric):
                     stacklevel=2,
                 )
         encoded = self._model.encode(parameters, self._model.reduce(embedded))
-        characters = self._chrf._prepare(texts, None) if self._model.reads_overlap else None
+        characters = self._chrf.prepare(texts, None) if self._model.reads_overlap else None
         return Prepared(encoded, tokens, known, characters)
 
-    def _pair_rows(
-        self, hypotheses: Prepared, references: Prepared, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
+    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+        hypotheses, references, left, right = pairs[:4]
         rows = np.zeros((len(left), 6))
         rows[:, 1] = 1
         rows[:, 3] = hypotheses.known[left] + references.known[right]
@@ -248,38 +252,33 @@ class VectorMetric(MeanMetric):
         live = rows[:, 5].nonzero()[0]
         if not len(live):
             return rows
-        left, right = left[live], right[live]
-        overlap = self._overlap(hypotheses, references, left, right)
-        ends = rows[live, 4].cumsum() // _CHUNK_TOKENS
-        cuts = [0, *((ends[1:] != ends[:-1]).nonzero()[0] + 1), len(live)]
+        pairs = pairs if len(live) == len(rows) else pairs.take(live)
+        overlap = self._overlap(pairs)
+        chunks = cut(rows[live, 4].cumsum(), _CHUNK_TOKENS)
 
         def work(first: int, last: int) -> None:
-            for chunk in map(slice, cuts[first:last], cuts[first + 1 : last + 1]):
-                verdict = self._judge(
-                    hypotheses, references, left[chunk], right[chunk], overlap[chunk]
-                )
+            for chunk in starmap(slice, chunks[first:last]):
+                verdict = self._judge(pairs.take(chunk), overlap[chunk])
                 rows[live[chunk], 0], rows[live[chunk], 2] = verdict.scores, verdict.distances
 
-        map_slices(work, len(cuts) - 1, 1)
+        map_slices(work, len(chunks), 1)
         return rows
 
-    def _overlap(
-        self, hypotheses: Prepared, references: Prepared, left: np.ndarray, right: np.ndarray
-    ) -> np.ndarray:
+    def _overlap(self, pairs: Pairs) -> np.ndarray:
+        """Each pair's chrF from 0 to 1, for a model that reads it."""
+        hypotheses, references, left, right = pairs[:4]
         if not self._model.reads_overlap:
             return np.zeros(len(left))
-        rows = self._chrf._pair_rows(hypotheses.characters, references.characters, left, right)
+        rows = self._chrf.pair_rows(
+            Pairs(hypotheses.characters, references.characters, left, right)
+        )
         return self._chrf.score_rows(rows) / 100
 
-    def _judge(
-        self,
-        hypotheses: Prepared,
-        references: Prepared,
-        left: np.ndarray,
-        right: np.ndarray,
-        overlap: np.ndarray,
-    ) -> Verdict:
-        sides = hypotheses.encoded.take(left), references.encoded.take(right)
+    def _judge(self, pairs: Pairs, overlap: np.ndarray) -> Verdict:
+        sides = (
+            pairs.hypotheses.encoded.take(pairs.left),
+            pairs.references.encoded.take(pairs.right),
+        )
         return self._model.judge(self._parameters(), *sides, overlap)
 
     def _preferences(
@@ -287,10 +286,10 @@ class VectorMetric(MeanMetric):
     ) -> np.ndarray:
         return super().compare(systems[0], systems[1], references, sources=sources)
 
-    def _compute_score_from_stats(self, stats: Any) -> VectorScore:
-        score, count, distance, known, tokens, pairs = map(float, stats)
+    def score_total(self, total: np.ndarray) -> VectorScore:
+        score, count, distance, known, tokens, pairs = total.tolist()
         coverage = known / tokens if tokens else 1.0
-        return VectorScore(self.name, score / count, distance / max(pairs, 1), coverage)
+        return VectorScore(self.name, score / max(count, 1), distance / max(pairs, 1), coverage)
 
 
 @cache

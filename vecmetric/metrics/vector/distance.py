@@ -97,7 +97,7 @@ class VecDistanceMetric(VectorMetric):
             self._direct = self._model.measure(self._model.reduce(self.backend.background()))
         return self._direct
 
-    def _variant(self) -> list[str]:
+    def name_labels(self) -> list[str]:
         labels = [
             self.pooling != "align" and self.pooling,
             self.distance != self._usual_distance and self.distance,

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from vecmetric.backends import Backend
+from vecmetric.core.batch import Batch
 from vecmetric.core.inputs import choose
 from vecmetric.core.metric import Streams, Texts
 from vecmetric.formulas.align_head import AlignHead
 from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.io import store
-from vecmetric.metrics.vector.base import Prepared, VectorMetric
+from vecmetric.metrics.vector.base import VectorMetric
 
 ADAPTED_LAYERS = (0, 3, 7, 10)
 """The layers of `accurate` that the align head reads."""
@@ -32,8 +33,9 @@ class VecMLPMetric(VectorMetric):
     key = "mlp"
     title = "VecMLP"
     _model: AlignHead | PooledHead
-    _shipped: str | None = None
-    """The name of the shipped model in use."""
+    _shipped_name: str | None = None
+    """The shipped model that fits this head and backend, if any. Training leaves it as it is."""
+    # `_adopt` derives these two from `_arrays`.
     _adapted: Backend | None = None
     _head: store.Arrays | None = None
 
@@ -67,11 +69,9 @@ class VecMLPMetric(VectorMetric):
                 f"{signature['layer']} would have no effect: leave it out, or choose another head"
             )
         name = signature["model"]
-        if name in ("fast", "accurate"):
-            config, arrays = _read_shipped(name)
-            if config["backend"]["signature"] == signature:
-                self._adopt(arrays)
-                self._shipped = name
+        if name in ("fast", "accurate") and _read_shipped(name).backend == signature:
+            self._shipped_name = name
+            self._adopt(_read_shipped(name).arrays)
 
     def fit(self, judgments: Any, **options: Any) -> Self:
         """Train, going on from the present weights unless `restart=True`.
@@ -115,13 +115,16 @@ class VecMLPMetric(VectorMetric):
     def _adapts(self) -> bool:
         return self.head == "align" and hasattr(self.backend, "adapted")
 
+    @property
+    def _is_shipped(self) -> bool:
+        """Whether the weights are still those of the shipped model."""
+        name = self._shipped_name
+        return name is not None and self._digest == _read_shipped(name).digest
+
     def _adopt(self, arrays: store.Arrays) -> None:
         if self.head == "align" and (missing := set(AlignHead.fixed) - set(arrays)):
             raise ValueError(f"these weights lack the align head's {min(missing)!r}: train anew")
         super()._adopt(arrays)
-        if self._shipped and arrays is not _read_shipped(self._shipped)[1]:
-            same = self._digest == store.digest(_read_shipped(self._shipped)[1])
-            self._shipped = self._shipped if same else None
         self._head = {
             name: array.astype(np.float32)
             for name, array in arrays.items()
@@ -144,10 +147,10 @@ class VecMLPMetric(VectorMetric):
         classes = {"classes": self.classes} if self.head == "pair" else {}
         return {"head": self.head, "pooling": self.pooling, **classes}
 
-    def _options(self) -> dict[str, Any]:
+    def signature_options(self) -> dict[str, Any]:
         layers = {"layer": self._adapted.signature()["layer"]} if self._adapted else {}
         activation = getattr(self._model, "activation", None)
-        return {**super()._options(), **layers, "activation": activation}
+        return {**super().signature_options(), **layers, "activation": activation}
 
     def _parameters(self) -> store.Arrays:
         if self._head is None:
@@ -157,9 +160,9 @@ class VecMLPMetric(VectorMetric):
             )
         return self._head
 
-    def _variant(self) -> list[str]:
+    def name_labels(self) -> list[str]:
         labels = [] if self.head == "align" else [self.head, self.pooling]
-        if self._digest and not self._shipped:
+        if self._digest and not self._is_shipped:
             labels.append(self._digest[:6])
         return self._backend_label() + labels
 
@@ -168,20 +171,16 @@ class VecMLPMetric(VectorMetric):
     ) -> np.ndarray:
         if self.compares_by_score:
             return super()._preferences(systems, references, sources)
-        blocks = self._prepared_blocks(systems, references, sources)
-        return np.concatenate([self._classify(*both, *block) for both, *block in blocks])
+        corpus = self.check_corpus(systems, references, sources)
+        return np.concatenate(corpus.map_blocks(self._classify, self.block_characters, False))
 
-    def _classify(
-        self, first: Prepared, second: Prepared, references: Prepared, offsets: np.ndarray
-    ) -> np.ndarray:
+    def _classify(self, batches: list[Batch]) -> np.ndarray:
         """The pair head's classes, each against the reference that best suits both hypotheses."""
-        assert isinstance(self._model, PooledHead)
-        left, right = (
-            np.repeat(np.arange(len(offsets) - 1), np.diff(offsets)),
-            np.arange(offsets[-1]),
-        )
-        fits = [self._pair_rows(side, references, left, right)[:, 0] for side in (first, second)]
-        best = np.lexsort((-fits[0] - fits[1], left))[offsets[:-1]]
+        assert isinstance(self._model, PooledHead) and batches[0].references
+        one, other = map(self.prepare_batch, batches)
+        first, second, references = one.hypotheses, other.hypotheses, one.references
+        totals = self.pair_rows(one)[:, 0] + self.pair_rows(other)[:, 0]
+        best = np.lexsort((-totals, one.left))[batches[0].references.offsets[:-1]]
         sides = first.encoded, second.encoded, references.encoded.take(best)
         win, tie, loss = self._model.preference(self._parameters(), *map(vectors_of, sides)).T
         labels = np.sign(win - loss).astype(np.int64) * (np.maximum(win, loss) > tie)
@@ -189,12 +188,12 @@ class VecMLPMetric(VectorMetric):
         return np.where(a * b, labels, a - b) * np.sign(references.tokens[best])
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_head", "_adapted", *(["_arrays"] if self._shipped else []))
+        derived = ("_head", "_adapted", *(["_arrays"] if self._is_shipped else []))
         return {key: value for key, value in vars(self).items() if key not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if arrays := _read_shipped(self._shipped)[1] if self._shipped else self._arrays:
+        if arrays := _read_shipped(self._shipped_name).arrays if self._is_shipped else self._arrays:
             self._adopt(arrays)
 
 
@@ -205,6 +204,14 @@ def _halved(array: np.ndarray) -> np.ndarray:
     return array.astype(np.float16) if fits else array
 
 
+class _Shipped(NamedTuple):
+    backend: dict[str, Any]
+    """The signature of the backend that it was trained on."""
+    arrays: store.Arrays
+    digest: str
+
+
 @cache
-def _read_shipped(name: str) -> tuple[dict[str, Any], store.Arrays]:
-    return store.read(store.SHIPPED / name)
+def _read_shipped(name: str) -> _Shipped:
+    config, arrays = store.read(store.SHIPPED / name)
+    return _Shipped(config["backend"]["signature"], arrays, store.digest(arrays))

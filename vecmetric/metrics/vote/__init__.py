@@ -44,7 +44,7 @@ class BleuMeteorRougeVote(Tally):
         self._label: str | None = None
         built = [voters.build(voter, trg_lang) for voter in given]
         super().__init__(built, trg_lang, references, sources)
-        self._arguments = {}  # They would keep the voters' own cached references in every pickle.
+        self.arguments = {}  # They would keep the voters' own cached references in every pickle.
         if self._is_usual and _shipped():
             self._adopt(_shipped())
 
@@ -58,7 +58,7 @@ class BleuMeteorRougeVote(Tally):
         self,
         first: Texts,
         second: Texts,
-        references: Streams | None,
+        references: Streams | None = None,
         *,
         sources: Texts | None = None,
     ) -> np.ndarray:
@@ -69,15 +69,16 @@ class BleuMeteorRougeVote(Tally):
         self,
         first: Texts,
         second: Texts,
-        references: Streams | None,
+        references: Streams | None = None,
         *,
         sources: Texts | None = None,
     ) -> np.ndarray:
         """`(n, 3)`: the chances that people prefer `first`, tie the two, and prefer `second`."""
         model = self._trained()
-        corpus = self._open_corpus([first, second], references, sources)
-        chances = classifiers.probabilities(self.classifier, model, *self._corpus_rows(*corpus))
-        same = [normalize("NFC", a) == normalize("NFC", b) for a, b in zip(*corpus[0], strict=True)]
+        systems = [inputs.as_list(texts, "hypotheses") for texts in (first, second)]
+        rows = self.system_statistics(systems, references, sources=sources)
+        chances = classifiers.probabilities(self.classifier, model, *rows)
+        same = [normalize("NFC", a) == normalize("NFC", b) for a, b in zip(*systems, strict=True)]
         chances[same] = 0, 1, 0
         return chances
 
@@ -147,7 +148,7 @@ class BleuMeteorRougeVote(Tally):
         if self._is_usual and self._digest == store.digest(_shipped()):
             self._label = None
         else:
-            self._label = short_hash(str(self._options()))[:6]
+            self._label = short_hash(str(self.signature_options()))[:6]
 
     def _trained(self) -> store.Arrays:
         if self._model is None:
@@ -160,11 +161,11 @@ class BleuMeteorRougeVote(Tally):
     def _weights(self) -> np.ndarray:
         return self._trained()["weights"]
 
-    def _options(self) -> dict[str, Any]:
+    def signature_options(self) -> dict[str, Any]:
         weights = self._model and self._digest
-        return {"classifier": self.classifier, **super()._options(), "weights": weights}
+        return {"classifier": self.classifier, **super().signature_options(), "weights": weights}
 
-    def _variant(self) -> list[str]:
+    def name_labels(self) -> list[str]:
         return [self.classifier, self._label] if self._label else []
 
 

@@ -9,7 +9,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import LinearSVC
 
-from vecmetric.core.distinct import distinct_statistics
+from vecmetric.core.deduplication import distinct_statistics
 from vecmetric.io.judgments import Judgments, Rankings, Scores
 from vecmetric.io.judgments.kinds import number_keys
 from vecmetric.io.store import Arrays
@@ -19,7 +19,7 @@ from vecmetric.text.typography import normalize
 from vecmetric.train.agreement import pair_accuracy
 from vecmetric.train.options import Options
 
-_PARTNERS = 8
+_PARTNERS = 8  # Random partners for a row that has no rival translation of its own source.
 _LANDMARKS, _GAMMA = 64, 0.02
 _HIDDEN_UNITS, _EPOCHS, _WEIGHT_DECAY = 8, 50, 0.3
 
@@ -91,6 +91,8 @@ def _voted_pairs(
     tally: Tally, judged: Judgments, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
     """The votes for each side, `(pairs, voters)`; the labels; and both references' hashes."""
+    if judged.references is None:
+        raise ValueError("the vote needs references: add a ref column to the judgments")
     references = np.array([crc32(normalize(r).encode(errors="replace")) for r in judged.references])
     if isinstance(judged, Rankings):
         texts = judged.first + judged.second, judged.references * 2

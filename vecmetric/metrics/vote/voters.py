@@ -7,8 +7,8 @@ from typing import Any
 
 from vecmetric.core.metric import Metric
 from vecmetric.io.store import Arrays
-from vecmetric.metrics import make_metric, metric_class
-from vecmetric.metrics.lexical.baseline import baseline_bleu
+from vecmetric.metrics import KEYS, make_metric, metric_class
+from vecmetric.metrics.lexical.bleu import baseline_bleu
 from vecmetric.metrics.vote.tally import voter_name
 
 DEFAULT = ("sentbleu", "rougel", "meteor")
@@ -32,13 +32,13 @@ def build(voter: Any, trg_lang: str) -> Metric:
 
 def state(voter: Any, key: str | None) -> tuple[Any, Arrays]:
     """What `restore_all` needs. `key` is the name that the voter was built from, if any."""
-    if type(voter) is not metric_class(voter.key):
+    if voter.key not in KEYS or type(voter) is not metric_class(voter.key):
         raise ValueError(f"cannot save the voter {type(voter).__name__}: it is not vecmetric's own")
     if hasattr(voter, "state"):
         return voter.state()
     if key:
         return key, {}
-    portable = {name: value for name, value in voter._arguments.items() if name != "device"}
+    portable = {name: value for name, value in voter.arguments.items() if name != "device"}
     try:
         arguments = json.dumps(portable, default=fspath)
     except TypeError as error:
@@ -62,8 +62,7 @@ def restore_all(
         if isinstance(config, str):
             restored.append(config)
         elif "options" in config:
-            where = {"device": device} if config["metric"] == "meteor" else {}
-            restored.append(metric_class(config["metric"])(**config["options"], **where))
+            restored.append(make_metric(config["metric"], **config["options"], device=device))
         else:
             prefix = f"{place}."
             own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 
-def count() -> int:
+def world_size() -> int:
     """The number of ranks: 1 outside a process group."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
@@ -16,7 +16,7 @@ def count() -> int:
 
 def gather(value: Any) -> list[Any]:
     """Every rank's `value`, in order of rank."""
-    values = [value] * count()
+    values = [value] * world_size()
     if len(values) > 1:
         with own_gpu():
             sys.modules["torch.distributed"].all_gather_object(values, value)
