@@ -44,7 +44,7 @@ class Corpus:
 
     def __init__(self, data, validate):
         files = sorted(data.glob("test/*.tsv*"))
-        barred = {key(text) for file in files for text in read_judgments(file).references}
+        excluded = {key(text) for file in files for text in read_judgments(file).references}
         self.sets = {name_of(f): read_judgments(f) for f in sorted(data.glob("train/*.tsv*"))}
         self.held = {}
         for name, judged in list(self.sets.items()) if validate else ():
@@ -54,10 +54,11 @@ class Corpus:
                 # Runs of segments stay together, since documents repeat their words.
                 runs = judged.segments() // 25
                 self.held[name] = judged.take(np.flatnonzero(runs % 5 < 2))
-        barred |= {key(text) for judged in self.held.values() for text in judged.references}
-        self.sets = {name: without(judged, barred) for name, judged in self.sets.items()}
+        excluded |= {key(text) for judged in self.held.values() for text in judged.references}
+        self.sets = {name: without(judged, excluded) for name, judged in self.sets.items()}
         self.systems = {
-            folder.name: _read_systems(folder, barred) for folder in sorted(data.glob("systems/*"))
+            folder.name: _read_systems(folder, excluded)
+            for folder in sorted(data.glob("systems/*"))
         }
 
     def of_kind(self, kind):
@@ -68,7 +69,7 @@ class Corpus:
         """By language: `(source, reference, translations)`, the better translations first."""
         found = defaultdict(dict)
         for name, judged in self.sets.items():
-            merits = defaultdict(lambda: defaultdict(float))
+            totals = defaultdict(lambda: defaultdict(float))
             if isinstance(judged, Scores):
                 votes = [(judged.hypotheses, judged.scores)]
             else:
@@ -77,9 +78,9 @@ class Corpus:
                 for *row, text, value in zip(
                     judged.sources, judged.references, texts, values, strict=True
                 ):
-                    merits[tuple(row)][text] += value
-            for (source, reference), merit in merits.items():
-                best = sorted(merit, key=merit.get, reverse=True)
+                    totals[tuple(row)][text] += value
+            for (source, reference), total in totals.items():
+                best = sorted(total, key=total.get, reverse=True)
                 found[language_of(name)][reference] = (source, reference, best)
         for name, segments in self.systems.items():
             for source, references, outputs in segments:
@@ -88,14 +89,14 @@ class Corpus:
 
     def editors(self):
         """By language: an `Editor`, and the rows of `translations`."""
-        barred = set(challenge.SYNONYMS.items())
+        excluded = set(challenge.SYNONYMS.items())
         return {
-            language: (Editor(language, [[r, *t] for _, r, t in rows], barred), rows)
+            language: (Editor(language, [[r, *t] for _, r, t in rows], excluded), rows)
             for language, rows in self.translations().items()
         }
 
 
-def _read_systems(folder, barred):
+def _read_systems(folder, excluded):
     """`(source, references, distinct outputs)` for each segment, the better systems first."""
     ranking = (folder / "human_system_scores.tsv").read_text(encoding="utf-8").splitlines()[1:]
     names = sorted((line.split("\t") for line in ranking), key=lambda row: -float(row[1]))
@@ -106,7 +107,7 @@ def _read_systems(folder, barred):
     return [
         (source, alternatives, list(dict.fromkeys(texts)))
         for source, alternatives, texts in rows
-        if not barred & set(map(key, alternatives))
+        if not excluded & set(map(key, alternatives))
     ]
 
 

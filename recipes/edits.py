@@ -96,10 +96,10 @@ def put(words, start, stop, text):
 class Editor:
     """Edits text of one language, with what it finds in `groups` of translations of one sentence.
 
-    `barred` holds pairs of phrases that must not be used as paraphrases.
+    `excluded` holds pairs of phrases that must not be used as paraphrases.
     """
 
-    def __init__(self, language, groups, barred):
+    def __init__(self, language, groups, excluded):
         self.language, self.random = language, Random(0)
         self.negators = NEGATORS[language].split()
         self.number_words = NUMBER_WORDS[language].split()
@@ -112,9 +112,9 @@ class Editor:
         self.names = sorted(
             {w[i].strip() for w in self.sentences for i in range(len(w)) if is_name(w, i)}
         )
-        self.paraphrases = self._mine(groups, barred)
+        self.paraphrases = self._mine(groups, excluded)
 
-    def _mine(self, groups, barred):
+    def _mine(self, groups, excluded):
         """For each phrase, those that stand in its place in a good share of its sentences."""
         swaps, uses = Counter(), Counter()
         for group in groups:
@@ -130,7 +130,9 @@ class Editor:
         table = defaultdict(list)
         for (a, b), count in sorted(swaps.items()):
             usual = (
-                count >= max(2, 0.06 * uses[a]) and (a, b) not in barred and (b, a) not in barred
+                count >= max(2, 0.06 * uses[a])
+                and (a, b) not in excluded
+                and (b, a) not in excluded
             )
             if usual and self._alike(a, b):
                 table[a] += [b] * min(count, 6)

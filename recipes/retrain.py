@@ -4,11 +4,12 @@
     python recipes/retrain.py fast DATA vecmetric/models/fast
 
 `fast` also learns from the scores of `accurate`, so it comes second. With --validate, part of
-DATA/train is held out and reported on; that is how every choice here was made. Each round is saved
-to FOLDER, and --first-round goes on from there.
+DATA/train is held out and reported on; `fast` then needs a --teacher that was trained with
+--validate too. Each round is saved to FOLDER, and --first-round goes on from there.
 """
 
 import argparse
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -18,6 +19,7 @@ import numpy as np
 from validation import validate
 
 import vecmetric
+from vecmetric.io import store
 
 
 @dataclass(frozen=True)
@@ -111,11 +113,11 @@ def model_labelled(editors, plan, teacher):
     ]
 
 
-def run_round(metric, data, editors, lessons, plan, seed):
+def run_round(metric, data, editors, teacher_sets, plan, seed):
     random = Random(seed)
     edits = corpus.synthetic(editors, by_language(plan.edited), random), plan.shares["edits"]
     human = human_labelled(data, plan, random) if plan.ranked else []
-    sets, weights = zip(edits, *human, *lessons, strict=True)
+    sets, weights = zip(edits, *human, *teacher_sets, strict=True)
     settings = {"certain": [0], "validation": 0, "schedule": "linear", "seed": seed}
     metric.fit(list(sets), weights=weights, **settings, **plan.options)
 
@@ -125,7 +127,32 @@ def with_lexical_weight(metric, weight):
     return metric.restore(config, arrays | {"lexical": np.array([weight], np.float16)})
 
 
-def main():
+def split_record(folder, data):
+    """A file beside the model, and its text if the model in `folder` never saw `data.held`."""
+    held = sorted({text for judged in data.held.values() for text in judged.references})
+    split = hashlib.sha256("\n".join(held).encode()).hexdigest()
+    return Path(folder) / "held-out.txt", f"{split} {store.digest(store.read(folder)[1])}\n"
+
+
+def save(metric, folder, data):
+    metric.save(folder)
+    if data.held:
+        file, record = split_record(folder, data)
+        file.write_text(record)
+
+
+def load(folder, data):
+    """A model to continue or to learn from. One that saw held-out labels would pass them on."""
+    file, record = split_record(folder, data)
+    if data.held and not (file.exists() and file.read_text() == record):
+        raise SystemExit(
+            f"{folder} may have seen the held-out labels: train a model with --validate on this "
+            "data, and name its folder (for fast, as --teacher)"
+        )
+    return vecmetric.load(folder)
+
+
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("backend", choices=RECIPES)
     parser.add_argument("data", type=Path)
@@ -133,25 +160,23 @@ def main():
     parser.add_argument("--validate", action="store_true")
     parser.add_argument("--first-round", type=int, default=0)
     parser.add_argument("--teacher", help="of fast: a model folder (default: the shipped accurate)")
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
 
     data = corpus.Corpus(args.data, args.validate)
-    editors, lessons = data.editors(), []
+    editors, teacher_sets = data.editors(), []
     metric = teacher = (
-        vecmetric.load(args.folder) if args.first_round else vecmetric.VecMLPMetric(args.backend)
+        load(args.folder, data) if args.first_round else vecmetric.VecMLPMetric(args.backend)
     )
     if args.backend == "fast":
-        teacher = (
-            vecmetric.load(args.teacher) if args.teacher else vecmetric.VecMLPMetric("accurate")
-        )
+        teacher = load(args.teacher or store.SHIPPED / "accurate", data)
     for number, plan in list(enumerate(RECIPES[args.backend]))[args.first_round :]:
-        if plan.taught and not lessons:
-            lessons = model_labelled(editors, plan, teacher)
-        run_round(metric, data, editors, lessons, plan, number)
-        metric.save(args.folder)
+        if plan.taught and not teacher_sets:
+            teacher_sets = model_labelled(editors, plan, teacher)
+        run_round(metric, data, editors, teacher_sets, plan, number)
+        save(metric, args.folder, data)
         print(f"saved round {number}", flush=True)
     metric = with_lexical_weight(metric, LEXICAL[args.backend])
-    metric.save(args.folder)
+    save(metric, args.folder, data)
     if args.validate:
         for name, figure in validate(metric, data.held).items():
             print(f"{name:12} {figure:.3f}")

@@ -33,5 +33,6 @@ def validate(metric, held):
     long = paragraphs(held["mqm-wmt21.en-de"], 4)
     figures["paragraphs"] = within_source(scores(long), long)
     for kind, rows in challenge.build(assessed).items():
-        figures[kind.split()[-1]] = challenge.accuracy(metric, rows[:100])
+        if rows:  # A rule may apply to none of the references.
+            figures[kind.split()[-1]] = challenge.accuracy(metric, rows[:100])
     return figures

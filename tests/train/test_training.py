@@ -12,11 +12,11 @@ from vecmetric import (
     VecMLPMetric,
     load,
     read_judgments,
-    store,
 )
 from vecmetric.backends import get_backend
 from vecmetric.formulas.arrays import sigmoid
 from vecmetric.formulas.heads import HEADS
+from vecmetric.io import store
 from vecmetric.io.judgments import Rankings, Scores
 from vecmetric.train import Examples, Options
 from vecmetric.train.loop import descend

@@ -1,4 +1,4 @@
-"""The `align` head: a small network that prices every token of an alignment."""
+"""The `align` head: a small network that gives a cost to every token of an alignment."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,21 +26,41 @@ from vecmetric.formulas.arrays import (
 from vecmetric.formulas.model import Encoded, Model, Verdict
 
 _SIDES = ("hypothesis", "reference")
-_VIEW_WIDTH = 128
-_SPARE_TOKENS = 4  # Keeps one error from costing a short sentence everything.
-_LONG = 40  # Tokens of a text past which its length says no more: a paragraph is no worse.
-_ROUNDING = 1e-5
+# The names under which saved models hold the layers for a token's weight and its learned features.
+TOKEN_WEIGHT, TOKEN_FEATURES = "worth", "traits"
+
+_VIEW_WIDTH = 128  # Each view is projected to this many dimensions, at first its principal axes.
+_ROUNDING = 1e-5  # Equal texts differ by less than this in float32, and must cost exactly nothing.
+_SMOOTHING_TOKENS = 4  # Keeps one error from costing a short sentence everything.
+_LONGEST, _USUAL_LENGTH = 40, 25  # The length feature is capped, so paragraphs are not penalised.
+_LEAST_WEIGHT = 0.01  # No token can be ignored altogether, so no sum of weights is zero.
+_HALF_EVIDENCE = 0.05  # The evidence of an error at which a token pays half of its fixed cost.
+# These set the scale of an untrained head, whose layers give about 0. Saved models depend on them.
+_RATE_BIAS = 0.5  # softplus(0.5) is about 1: weights and rates start as neutral factors.
+_FIXED_BIAS = -3  # softplus(-3) is about 0.05: fixed costs start small.
+_GAIN = 1.2  # The distance at a mean cost of 1.
+_PAIR_DAMPING = 0.6  # Slows the pair's network, which sits in an exponent.
 
 
 @dataclass(frozen=True)
 class AlignHead(Model):
-    """Score = 100 exp(-distance), for a distance made of the tokens' mean cost and of chrF.
+    """Scores a pair by the mean cost of its aligned tokens, and by chrF (from 0 to 1).
 
     A token's vector is `views` vectors side by side, such as several layers' states. Each view is
-    projected, and tokens are aligned by the views' mean cosine. A token's cost comes from the
-    cosines at and around its link, the order of the links, learned traits of both tokens, and the
-    same for its two neighbours. A token that matches exactly, with its neighbours, costs nothing.
-    A second network scales the mean cost by what it finds of the pair as a whole.
+    projected, and tokens are aligned by the views' mean cosine. For each token of both texts,
+
+        mismatch = 1 - cosine at its link, averaged with the two neighbours' by `context`
+        evidence = mismatch + (1 if the link is not a mutual best match)
+        cost     = weight * mismatch * softplus(rate + 0.5)
+                   + evidence / (evidence + 0.05) * softplus(fixed + disfluency - 3)
+
+    `weight` and `disfluency` are linear in the token's vector. A network gives `rate` and `fixed`
+    from the cosines, word order and learned features of the token, its partner and its neighbours.
+    With n tokens in the reference, and `scale` from a second network over the whole pair,
+
+        mean     = n / (n + 4) * sum(cost) / sum(weight)
+        distance = 1.2 * exp(0.6 * scale) * mean ** (1 + |curve|) + lexical * (1 - chrF) ** 2
+        score    = 100 * exp(-distance)
     """
 
     views: int
@@ -53,6 +73,7 @@ class AlignHead(Model):
 
     def start(self, reduced: Embedded, rng: np.random.Generator, options: Any) -> Parameters:
         rows = reduced.vectors[:: 1 + len(reduced.vectors) // 30_000].astype(np.float64)
+        # Dimensions are standardised. A hundredth of the mean variance keeps flat ones in bounds.
         variances = rows.var(axis=0).reshape(self.views, -1)
         scale = (variances + 0.01 * variances.mean(axis=1, keepdims=True) + 1e-24).ravel() ** -0.5
         rows *= scale
@@ -60,12 +81,13 @@ class AlignHead(Model):
         for view, samples in enumerate(np.split(rows - parameters["centre"], self.views, axis=1)):
             axes = np.linalg.eigh(samples.T @ samples)[1][:, -_VIEW_WIDTH:]
             parameters |= {f"view{view}.weight": axes, f"view{view}.bias": np.zeros(axes.shape[1])}
-        hidden = options.hidden or 32
-        traits = max(hidden // 4, 1) * min(self.views, 2)
-        parameters |= new_dense(rng, "traits", rows.shape[1], traits)
-        parameters["traits.weight"] *= 0.3
-        parameters |= {"worth.weight": np.zeros((rows.shape[1], 2)), "worth.bias": np.zeros(2)}
-        features = 5 * self.views + kernels.align.ORDER_FEATURES + 2 * (traits + 2)
+        hidden, width = options.hidden or 32, rows.shape[1]
+        learned = max(hidden // 4, 1) * min(self.views, 2)
+        parameters |= new_dense(rng, TOKEN_FEATURES, width, learned)
+        parameters[f"{TOKEN_FEATURES}.weight"] *= 0.3  # Starts in the linear range of tanh.
+        parameters[f"{TOKEN_WEIGHT}.weight"] = np.zeros((width, 2))
+        parameters[f"{TOKEN_WEIGHT}.bias"] = np.zeros(2)
+        features = 5 * self.views + kernels.align.ORDER_FEATURES + 2 * (learned + 2)
         window = max(hidden // 2, 1)
         for side in _SIDES:
             parameters |= new_dense(rng, f"{side}.token", features, hidden, xavier=True)
@@ -74,11 +96,11 @@ class AlignHead(Model):
         pooled = 2 * (self.views + 1) + 3
         parameters |= new_dense(rng, "pair.hidden", pooled, hidden)
         parameters |= new_dense(rng, "pair.scale", pooled + hidden, 1)
-        parameters["pair.scale.weight"] *= 0.1
+        parameters["pair.scale.weight"] *= 0.1  # Starts near 0, so that the tokens' costs decide.
         return parameters | {"curve": np.array([0.2]), "lexical": np.array([0.3])}
 
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
-        """A token's traits start with its weight, and with a price for its lack of fluency."""
+        """A token's features are its weight, its disfluency, and then the learned ones."""
         x = reduced.vectors * parameters["scale"]
         xp, width = namespace(x), x.shape[1] // self.views
         size = norm(x[:, :width]) / width**0.5  # In a table, rarer tokens have longer vectors.
@@ -86,87 +108,90 @@ class AlignHead(Model):
         views = x.reshape(len(x), self.views, width)
         projected = [dense(views[:, v], parameters, f"view{v}") for v in range(self.views)]
         vectors = unit(xp.stack(projected, 1)) / self.views**0.5
-        worth = dense(x, parameters, "worth")
-        weights = size * softplus(worth[:, 0] + 0.5) + 0.01
-        others = xp.tanh(dense(x, parameters, "traits"))
-        traits = xp.concatenate([weights[:, None], worth[:, 1:], others], axis=1)
-        return Encoded(replace(reduced, vectors=vectors), traits)
+        outputs = dense(x, parameters, TOKEN_WEIGHT)
+        weights = size * softplus(outputs[:, 0] + _RATE_BIAS) + _LEAST_WEIGHT
+        learned = xp.tanh(dense(x, parameters, TOKEN_FEATURES))
+        features = xp.concatenate([weights[:, None], outputs[:, 1:], learned], axis=1)
+        return Encoded(replace(reduced, vectors=vectors), features)
 
     def judge(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
     ) -> Verdict:
-        links = alignment.align(hypotheses.texts, references.texts, self.context)
-        products = alignment.link_products(
-            hypotheses.texts.vectors, references.texts.vectors, links
-        )
+        a, b = hypotheses.texts, references.texts
+        links = alignment.align(a, b, self.context)
+        products = alignment.link_products(a.vectors, b.vectors, links)
         xp, cosines = namespace(products), products * self.views
+        # Here and below, a network's inputs are mapped from their usual range to about -1 to 1.
         order = like(_order_features(links, 2 - 3 * np.sqrt(abs(1 - overlap))), products)
-        traits = links.gather(hypotheses.traits, references.traits)
-        weights, fluency, at_link = traits[:, 0], traits[:, 1], cosines[:, 1]
+        own = links.gather(hypotheses.features, references.features)
+        weights, disfluency, at_link = own[:, 0], own[:, 1], cosines[:, 1]
         features = [
             2 * cosines.reshape(len(cosines), -1) - 1,
             2 * take(at_link, links.partner) - 1,
-            relu(8 * at_link - 7),
+            relu(8 * at_link - 7),  # Magnifies cosines above 7/8, to tell near from exact matches.
             order,
-            traits,
-            take(traits, links.partner),
+            own,
+            take(own, links.partner),
         ]
-        prices = _prices(parameters, xp.concatenate(features, axis=1), links)
+        rate, fixed = _token_network(parameters, xp.concatenate(features, axis=1), links).T
         mismatch = relu(1 - _ROUNDING - alignment.with_context(products.sum(-1), self.context))
-        amiss = mismatch + order[:, 0]
-        costs = weights * mismatch * softplus(prices[:, 0] + 0.5)
-        costs = costs + amiss / (amiss + 0.05) * softplus(prices[:, 1] + fluency - 3)
+        evidence = mismatch + order[:, 0]
+        fixed_costs = softplus(fixed + disfluency + _FIXED_BIAS)
+        costs = weights * mismatch * softplus(rate + _RATE_BIAS)
+        costs = costs + evidence / (evidence + _HALF_EVIDENCE) * fixed_costs
 
         lengths = np.diff(links.bounds).reshape(2, -1).astype(np.float32)
-        overlap = like(overlap.astype(np.float32), costs)
-        shortness = like(lengths[1] / (lengths[1] + _SPARE_TOKENS), costs)
-        mean = shortness * links.pair_sums(costs) / links.pair_sums(weights)
-        pooled = _pooled(links, weights, at_link, fluency, overlap, lengths)
+        chrf = like(overlap.astype(np.float32), costs)
+        smoothing = like(lengths[1] / (lengths[1] + _SMOOTHING_TOKENS), costs)
+        mean = smoothing * links.pair_sums(costs) / links.pair_sums(weights)
+        pooled = _pair_features(links, weights, at_link, disfluency, chrf, lengths)
         hidden = xp.concatenate([pooled, relu(dense(pooled, parameters, "pair.hidden"))], axis=1)
-        scale = 0.6 * dense(hidden, parameters, "pair.scale")[:, 0]
-        distances = 1.2 * mean * xp.exp(scale + abs(parameters["curve"]) * xp.log(mean + 1e-6))
+        scale = _PAIR_DAMPING * dense(hidden, parameters, "pair.scale")[:, 0]
+        distances = _GAIN * mean * xp.exp(scale + abs(parameters["curve"]) * xp.log(mean + 1e-6))
         # Squared, so that near a copy the tokens' costs decide, and not their spelling.
-        distances = distances + parameters["lexical"] * relu(1 - _ROUNDING - overlap) ** 2
+        distances = distances + parameters["lexical"] * relu(1 - _ROUNDING - chrf) ** 2
         return Verdict(100 * xp.exp(-distances), distances, links, costs)
 
 
-def _order_features(links: Links, nearness: np.ndarray) -> np.ndarray:
-    """Column 0 is 1 for a token whose partner prefers another."""
+def _order_features(links: Links, chrf_feature: np.ndarray) -> np.ndarray:
+    """Column 0 is 1 for a token whose link is not a mutual best match."""
     tokens = len(links.rows)
     features = np.empty((tokens, kernels.align.ORDER_FEATURES), np.float32)
-    claims = np.zeros(tokens, np.int64)
+    fertility = np.zeros(tokens, np.int64)
     kernels.align.order_features(
-        links.bounds, links.partner, links.near, nearness, claims, features
+        links.bounds, links.partner, links.near, chrf_feature, fertility, features
     )
     return features
 
 
-def _prices(parameters: Parameters, features: Array, links: Links) -> Array:
-    """Two numbers for each token, from its features and its neighbours', by its side's network."""
-    prices = []
+def _token_network(parameters: Parameters, features: Array, links: Links) -> Array:
+    """`(tokens, 2)`: `rate` and `fixed`, from a token's and its neighbours' features."""
+    outputs = []
     for side, part in zip(_SIDES, (slice(0, links.split), slice(links.split, None)), strict=True):
         tokens = relu(dense(features[part], parameters, f"{side}.token"))
         near = take(tokens, links.near[part] - part.start).reshape(len(tokens), -1)
         windows = relu(dense(near, parameters, f"{side}.window"))
-        prices.append(dense(windows, parameters, f"{side}.cost"))
-    return namespace(features).concatenate(prices)
+        outputs.append(dense(windows, parameters, f"{side}.cost"))
+    return namespace(features).concatenate(outputs)
 
 
-def _pooled(
+def _pair_features(
     links: Links,
     weights: Array,
     cosines: Array,
-    fluency: Array,
-    overlap: Array,
+    disfluency: Array,
+    chrf: Array,
     lengths: np.ndarray,
 ) -> Array:
-    """For each pair: both texts' mean cosines and fluency, chrF, and the lengths."""
+    """For each pair: both texts' mean cosines and disfluency, chrF, and the lengths."""
     xp = namespace(weights)
-    columns = [weights[:, None], weights[:, None] * cosines, fluency[:, None]]
+    columns = [weights[:, None], weights[:, None] * cosines, disfluency[:, None]]
     sums = segment_sums(xp.concatenate(columns, axis=1), links.bounds)
     similar = 4 * sums[:, 1:-1] / sums[:, :1] - 2.5
     texts = xp.concatenate([similar, sums[:, -1:] / like(lengths.reshape(-1, 1), sums)], axis=1)
     ratio = 4 * (lengths[0] - lengths[1]) / lengths.sum(axis=0)
-    shape = like(np.stack([ratio, np.log(lengths[1].clip(max=_LONG) / 25)], axis=1), sums)
+    shape = like(
+        np.stack([ratio, np.log(lengths[1].clip(max=_LONGEST) / _USUAL_LENGTH)], axis=1), sums
+    )
     sides = texts[: links.pairs], texts[links.pairs :]
-    return xp.concatenate([*sides, 4 * overlap[:, None] - 2, shape], axis=1)
+    return xp.concatenate([*sides, 4 * chrf[:, None] - 2, shape], axis=1)

@@ -86,5 +86,5 @@ def link_products(a: Array, b: Array, links: Links) -> Array:
 
 
 def with_context(values: Array, context: float) -> Array:
-    """`(tokens, 3)` values before, at and after each link, as one weighted mean per token."""
+    """(1 - 2 * context) * at + context * (before + after), for `(tokens, 3)` values at links."""
     return (1 - 2 * context) * values[:, 1] + context * (values[:, 0] + values[:, 2])

@@ -16,8 +16,11 @@ from vecmetric.formulas.model import Encoded, Model, Verdict
 from vecmetric.formulas.pooling import pool
 
 _ROUNDING = 2e-5  # Relative distances below this are float32's noise between equal texts.
-_MOST_SAMPLES = 50_000
-_SPARE_TOKENS = 8
+_MOST_SAMPLES = 50_000  # Ample for a covariance of several hundred dimensions.
+_SMOOTHING_TOKENS = 8  # People forgive a short sentence more, so its mean takes in perfect tokens.
+_REFERENCE_WEIGHT = 1.5  # Recall agrees with people better than precision does.
+_EXPONENT = 0.6  # Makes the mean squared distance about linear in people's scores.
+_UNRELATED_QUANTILE = 0.25  # Three in four pairs of unrelated texts then score about 0.
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,9 @@ class _Distance(Model):
         left = np.arange(len(chosen))
         right = np.concatenate([np.roll(left, shift) for shift in (1, 3, 7)])
         sides = encoded.take(np.tile(left, 3)), encoded.take(right)
-        distances = self._plain(parameters, *sides)
+        distances = self._raw_distances(parameters, *sides)
         distances = distances[distances > _ROUNDING * distances.max()]
-        unrelated = np.quantile(distances, 0.25) if len(distances) else 1.0
+        unrelated = np.quantile(distances, _UNRELATED_QUANTILE) if len(distances) else 1.0
         return {**parameters, "unrelated": np.array(unrelated, np.float32)}
 
     @property
@@ -58,13 +61,12 @@ class _Distance(Model):
 
     def _whitening(self, reduced: Embedded) -> Parameters:
         samples = reduced.vectors[reduced.ids[:: 1 + len(reduced.ids) // _MOST_SAMPLES]]
-        return {
-            "whitening": whitening(covariance(samples), full=self.distance == "mahalanobis").astype(
-                np.float32
-            )
-        }
+        matrix = whitening(covariance(samples), full=self.distance == "mahalanobis")
+        return {"whitening": matrix.astype(np.float32)}
 
-    def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
+    def _raw_distances(
+        self, parameters: Parameters, hypotheses: Encoded, references: Encoded
+    ) -> Array:
         return self.judge({"unrelated": 1.0}, hypotheses, references, None).distances
 
     def _transform(self, parameters: Parameters, vectors: Array) -> Array:
@@ -97,19 +99,20 @@ class PooledDistance(_Distance):
 class AlignedDistance(_Distance):
     """The mean squared distance from each token to its partner, which is chosen by cosine.
 
-    Squares keep one wrong word from drowning. The mean is taken relative to that of unrelated
-    texts, and to the power 0.6, which makes it about linear in people's scores.
+    Squares keep one wrong word from being lost in the mean. With n = max(tokens of both, 16),
 
-    A token weighs its vector's squared length, and half as much again in the reference. One whose
-    partner prefers another token, as happens with repeats and omissions, is moved the share
-    `unreturned` of the way to unrelated. As people forgive a short sentence more, the mean takes
-    in a few spare tokens, which are perfect for related texts and fade out toward unrelated ones.
+        r        = (distance to the partner / unrelated) ** 2, averaged with neighbours by `context`
+        cost     = r + unreturned * max(1 - r, 0) if the link is not a mutual best match, else r
+        mean     = the mean cost, weighted by squared vector length, times 1.5 in the reference
+        distance = unrelated * (mean * (n + 8 * min(mean, 1) ** 4) / (n + 8)) ** 0.6
+
+    The fourth power withdraws the smoothing from unrelated texts.
     """
 
     context: float
     unreturned: float
     standardize: bool
-    """Whether each dimension is first divided by its spread, as a few rule an encoder's states."""
+    """Whether each dimension is first divided by its spread, as a few dominate in encoders."""
 
     @property
     def _whitened(self) -> bool:
@@ -128,14 +131,18 @@ class AlignedDistance(_Distance):
         links, squares, weights = self._link(hypotheses, references)
         unrelated = parameters["unrelated"]
         relative = squares / unrelated**2
-        spurned = like(links.partner[links.partner] != np.arange(len(links.rows)), squares)
-        costs = weights * (relative + self.unreturned * relu(1 - relative) * spurned)
+        not_mutual = like(links.partner[links.partner] != np.arange(len(links.rows)), squares)
+        costs = weights * (relative + self.unreturned * relu(1 - relative) * not_mutual)
         mean = links.pair_sums(costs) / links.pair_sums(weights)
-        tokens = like(links.sizes.clip(min=2 * _SPARE_TOKENS), mean)
-        eased = mean * (tokens + _SPARE_TOKENS * mean.clip(max=1) ** 4) / (tokens + _SPARE_TOKENS)
-        return Verdict(*_scored(unrelated * (eased + 1e-12) ** 0.6, unrelated), links, costs)
+        tokens = like(links.sizes.clip(min=2 * _SMOOTHING_TOKENS), mean)
+        added = _SMOOTHING_TOKENS * mean.clip(max=1) ** 4
+        smoothed = mean * (tokens + added) / (tokens + _SMOOTHING_TOKENS)
+        distances = unrelated * (smoothed + 1e-12) ** _EXPONENT
+        return Verdict(*_scored(distances, unrelated), links, costs)
 
-    def _plain(self, parameters: Parameters, hypotheses: Encoded, references: Encoded) -> Array:
+    def _raw_distances(
+        self, parameters: Parameters, hypotheses: Encoded, references: Encoded
+    ) -> Array:
         links, squares, weights = self._link(hypotheses, references)
         return (links.pair_sums(weights * squares) / links.pair_sums(weights)) ** 0.5
 
@@ -143,14 +150,16 @@ class AlignedDistance(_Distance):
         """The links, and each token's squared distance and weight."""
         links = alignment.align(hypotheses.texts, references.texts, self.context)
         a, b = hypotheses.texts.vectors, references.texts.vectors
-        weights = links.gather(hypotheses.traits, references.traits)[:, 0] ** 2
-        weights = weights * like(np.float32(1.5) ** (links.partner < links.split), weights)
+        weights = links.gather(hypotheses.features, references.features)[:, 0] ** 2
+        weights = weights * like(
+            np.float32(_REFERENCE_WEIGHT) ** (links.partner < links.split), weights
+        )
         if self.distance == "cosine":
             cells = relu(1 - alignment.link_products(a[:, None], b[:, None], links)[..., 0])
         else:
             rows, columns, place = links.distinct_cells()
-            x = take(a, rows) * take(hypotheses.traits, rows)
-            y = take(b, columns) * take(references.traits, columns)
+            x = take(a, rows) * take(hypotheses.features, rows)
+            y = take(b, columns) * take(references.features, columns)
             cells = take(DISTANCES[self.distance](x, y), place)
         return links, alignment.with_context(cells**2, self.context), weights
 

@@ -6,32 +6,37 @@ import numpy as np
 
 from vecmetric.formulas.arrays import Array, norm, softplus, unit
 
-_TINY = 1e-12
-_KNEE = 0.05
+_TINY = 1e-12  # Keeps a divisor above zero.
+_KNEE = 0.05  # The width of the bend in `closeness`: unrelated texts score about 3.
 
 
 def l1(x: Array, y: Array) -> Array:
+    """sum |x - y|"""
     return abs(x - y).sum(-1)
 
 
 def l2(x: Array, y: Array) -> Array:
+    """sqrt(sum (x - y)^2)"""
     return norm(x - y)
 
 
 def cosine(x: Array, y: Array) -> Array:
-    """One minus the cosine, in a form that is exactly 0 for equal vectors, zero ones included."""
+    """1 - x.y / (|x| |y|), in a form that is exactly 0 for equal vectors, zero ones included."""
     return norm(unit(x) - unit(y)) ** 2 / 2
 
 
 def braycurtis(x: Array, y: Array) -> Array:
-    return l1(x, y) / (abs(x + y).sum(-1) + 1e-12)
+    """sum |x - y| / sum |x + y|"""
+    return l1(x, y) / (abs(x + y).sum(-1) + _TINY)
 
 
 def canberra(x: Array, y: Array) -> Array:
-    return (abs(x - y) / (abs(x) + abs(y) + 1e-12)).sum(-1)
+    """sum(|x - y| / (|x| + |y|))"""
+    return (abs(x - y) / (abs(x) + abs(y) + _TINY)).sum(-1)
 
 
 def correlation(x: Array, y: Array) -> Array:
+    """cosine(x - mean(x), y - mean(y))"""
     return cosine(x - x.mean(-1)[..., None], y - y.mean(-1)[..., None])
 
 
@@ -73,6 +78,6 @@ def whitening(covariance: np.ndarray, *, full: bool) -> np.ndarray:
 def closeness(relative: Array) -> Array:
     """A distance, as a share of that between unrelated texts, as a score from 0 to 100.
 
-    It falls in a line from 100, and bends to stay above 0, so that it keeps every ordering.
+    100 * k * softplus((1 - relative) / k) is a line from 100 that bends to stay above 0.
     """
     return 100 * _KNEE * softplus((1 - relative) / _KNEE).clip(max=1 / _KNEE)

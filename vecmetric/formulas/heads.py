@@ -27,6 +27,7 @@ HEADS = {"concat": 2, "multiply": 1, "add": 1, "difference": 1, "pair": 3}
 
 
 def _selu(x: Array) -> Array:
+    """The scaled exponential linear unit, with the constants of Klambauer et al. (2017)."""
     return 1.0507009873554805 * (relu(x) + 1.6732632423543772 * namespace(x).expm1(-relu(-x)))
 
 
@@ -39,7 +40,11 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 @dataclass(frozen=True)
 class PooledHead(Model):
-    """One of `HEADS`. Its score is 100 times the sigmoid of the network's output."""
+    """One of `HEADS`. The score is 100 * sigmoid(output), where for a network f the output is
+
+    f([X, Y]) for concat, f(X * Y) for multiply, f(X + Y) for add, f(X) - f(Y) for difference, and
+    for pair the preference of f([X1, X2, Y]) for X over the average text.
+    """
 
     head: str
     pooling: str
@@ -86,7 +91,7 @@ class PooledHead(Model):
         x, y = (Encoded(Embedded(_unit(v), *rows)) for v in rng.standard_normal((2, 64, width)))
         equal, unrelated = (-self.judge(network, v, y, None).distances.mean() for v in (y, x))
         # A narrow or odd (tanh) layer may hardly tell them apart: its weights then stay moderate.
-        gain = 4 / max(equal - unrelated, 0.5)
+        gain = 4 / max(equal - unrelated, 0.5)  # Logits of 2 and -2 are scores of 88 and 12.
         output *= gain
         network["output.bias"] -= gain * (equal + unrelated) / 2 * (self.head != "pair")
 

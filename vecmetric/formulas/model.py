@@ -13,21 +13,21 @@ from vecmetric.formulas.arrays import Array, Parameters
 
 @dataclass(frozen=True)
 class Encoded:
-    """Texts as a model compares them: their vectors, and anything more that it keeps for a row."""
+    """Texts as a model compares them: their vectors, and any further features of each vector."""
 
     texts: Embedded
-    traits: Array = None
+    features: Array = None
 
     @property
     def nbytes(self) -> int:
-        return self.texts.nbytes + (0 if self.traits is None else self.traits.nbytes)
+        return self.texts.nbytes + (0 if self.features is None else self.features.nbytes)
 
     def take(self, texts: np.ndarray) -> "Encoded":
-        return Encoded(self.texts.take(texts), self.traits)
+        return Encoded(self.texts.take(texts), self.features)
 
 
 class Verdict(NamedTuple):
-    """What a model finds for some pairs."""
+    """A model's result for some pairs of texts."""
 
     scores: Array
     distances: Array

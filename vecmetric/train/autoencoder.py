@@ -7,7 +7,7 @@ import torch
 
 from vecmetric.formulas.arrays import Parameters, dense, new_dense
 from vecmetric.formulas.heads import code
-from vecmetric.train.loop import descend, leaves
+from vecmetric.train.loop import as_tensors, descend
 from vecmetric.train.options import Options
 
 _HIDDEN = 256
@@ -23,7 +23,7 @@ def fit_code(vectors: np.ndarray, options: Options, rng: np.random.Generator) ->
         **new_dense(rng, "rebuild", _HIDDEN, width),
         **new_dense(rng, "log_variance", width, size),
     }
-    parameters = leaves(start, torch.device("cpu"), fixed=())
+    parameters = as_tensors(start, torch.device("cpu"), fixed=())
     samples = torch.tensor(vectors, dtype=torch.float32)
 
     def loss(rows: list[int], training: bool) -> torch.Tensor:

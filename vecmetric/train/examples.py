@@ -26,7 +26,7 @@ class Examples:
     Row k, of set `origin[k]`, judges the pair `first[k]`. Where `ranked[k]`, `target[k]` is its
     label against the pair `second[k]`; otherwise it is a score, and `second[k] == first[k]`.
     Pair p is the text `pairs[p, 0]` against the reference `pairs[p, 1]`.
-    Scores for one source share their `segment`, and `rivals` counts the other rows in it.
+    Scores for one source share their `segment`, and `alternatives` counts the other rows in it.
     `noisy[s]` is false for the sets that `certain` numbers. Empty sets keep their numbers.
     """
 
@@ -78,10 +78,10 @@ class Examples:
         rankings = np.array([not isinstance(judged, Scores) for judged in sets])
         self.ranked = rankings[self.origin]
         self.noisy = self._noisy_sets(certain, np.flatnonzero(rankings).tolist())
-        # Several ratings of one translation are no rivals.
+        # Several ratings of one translation are not alternatives.
         translations = np.bincount(np.unique([self.segment, self.first], axis=1)[0])
-        contested = ~self.ranked & (translations[self.segment] > 1)
-        self.rivals = (np.bincount(self.segment)[self.segment] - 1) * contested
+        grouped = ~self.ranked & (translations[self.segment] > 1)
+        self.alternatives = (np.bincount(self.segment)[self.segment] - 1) * grouped
         self.pairs = np.array(list(pairs))
         self.texts = [text for text, _ in texts]
         self.sources = [source for _, source in texts] if metric.needs_source else None
@@ -115,11 +115,11 @@ class Examples:
     def orders(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Places `(better, worse)` in `rows`, of scores for different translations of a segment.
 
-        Scores that have no rivals are compared with the others of their set instead.
+        Scores that have no alternatives are compared with the others of their set instead.
         """
         scored = np.flatnonzero(~self.ranked[rows])
         own = rows[scored]
-        keys = np.where(self.rivals[own] > 0, self.segment[own], -1 - self.origin[own])
+        keys = np.where(self.alternatives[own] > 0, self.segment[own], -1 - self.origin[own])
         better, worse = ordered_pairs(keys, self.target[own])
         differ = self.first[own[better]] != self.first[own[worse]]
         return scored[better[differ]], scored[worse[differ]]

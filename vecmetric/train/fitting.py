@@ -6,20 +6,25 @@ import numpy as np
 import torch
 
 from vecmetric.backends import Embedded
+from vecmetric.backends.full_precision import full_precision
+from vecmetric.formulas.align_head import TOKEN_FEATURES, TOKEN_WEIGHT
 from vecmetric.formulas.direct import AlignedDistance, PooledDistance
 from vecmetric.formulas.heads import PooledHead
 from vecmetric.formulas.model import Model
 from vecmetric.io import store
 from vecmetric.train.autoencoder import fit_code
 from vecmetric.train.examples import Examples
-from vecmetric.train.loop import descend, leaves
+from vecmetric.train.loop import as_tensors, descend
 from vecmetric.train.objective import SCALES, Objective, Overlap
 from vecmetric.train.options import Options
 
 if TYPE_CHECKING:
     from vecmetric.train.adapters import Adapting
 
-_PACES = {"set.": 10.0, "adapter.": 0.35, "map": 0.3, "traits": 0.3, "view": 0.1, "worth": 0.1}
+# Multiples of the learning rate, by the start of a parameter's name. Matrices that read the wide
+# vectors move slowly, and the few numbers that scale each set of judgments move fast.
+_RATE_FACTORS = {"set.": 10.0, "adapter.": 0.35, "map": 0.3, "view": 0.1}
+_RATE_FACTORS |= {TOKEN_FEATURES: 0.3, TOKEN_WEIGHT: 0.1}
 
 
 def fit(
@@ -45,6 +50,7 @@ def fit(
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast(device.type, enabled=False),
+        full_precision(device),
     ):
         if start is None:
             rows = np.concatenate(training)
@@ -55,20 +61,15 @@ def fit(
         # Each set of judgments has its own scale, which is learned along and then dropped.
         scales = {name: np.zeros(examples.sets) for name in SCALES}
         fixed = model.fixed + (() if model.anchored else ("set.",))
-        parameters = leaves({**start, **scales}, device, fixed)
+        parameters = as_tensors({**start, **scales}, device, fixed)
         loss = Objective(model, parameters, examples, texts, options, rng, overlap)
         if competes and model.anchored:
             loss.fit_scales(training)
         accuracy = (lambda: loss.accuracy(validation)) if competes else None
-        improved = descend(parameters, loss, training, validation, options, rng, _pace, accuracy)
-    if continued and not improved:
+        won = descend(parameters, loss, training, validation, options, rng, _RATE_FACTORS, accuracy)
+    if continued and not won:
         return None
     return {name: parameters[name].detach().cpu().numpy() for name in start}
-
-
-def _pace(name: str) -> float:
-    """Matrices that read the wide vectors move slowly; the sets' scales move fast."""
-    return next((pace for start, pace in _PACES.items() if name.startswith(start)), 1.0)
 
 
 def _start(

@@ -16,7 +16,9 @@ Loss = Callable[[list[Any], bool], Tensor]
 """The summed loss of some items, given whether this is training rather than validation."""
 
 
-def leaves(arrays: dict[str, np.ndarray], device: torch.device, fixed: tuple[str, ...]) -> Tensors:
+def as_tensors(
+    arrays: dict[str, np.ndarray], device: torch.device, fixed: tuple[str, ...]
+) -> Tensors:
     """float32 copies, which want gradients unless their names start as one of `fixed`."""
     return {
         name: torch.tensor(array, dtype=torch.float32, device=device).requires_grad_(
@@ -33,20 +35,23 @@ def descend(
     validation: Sequence[Any],
     options: Options,
     rng: np.random.Generator,
-    pace: Callable[[str], float] = lambda name: 1.0,
+    rate_factors: dict[str, float] | None = None,
     accuracy: Callable[[], float] | None = None,
 ) -> bool:
     """Lower `loss` over `training`, and leave `parameters` as they were at their best validation.
 
-    `pace` gives each parameter's multiple of the learning rate. With `accuracy`, which measures
-    `validation` too, the start competes: an epoch must have a lower loss and no lower accuracy.
-    Returns whether training won.
+    `rate_factors` multiply the learning rate of the parameters whose names start with their keys.
+    With `accuracy`, which measures `validation` too, an epoch must beat the starting parameters,
+    by a lower loss and no lower accuracy. Returns whether one did.
     """
     learned = {name: tensor for name, tensor in parameters.items() if tensor.requires_grad}
     groups = [
-        {"params": [tensor], "pace": pace(name), "weight_decay": options.weight_decay * matrix}
-        for name, tensor in learned.items()
-        for matrix in [tensor.ndim > 1]
+        {"params": [tensor], "weight_decay": options.weight_decay * (tensor.ndim > 1)}
+        for tensor in learned.values()
+    ]
+    factors = [
+        next((f for prefix, f in (rate_factors or {}).items() if name.startswith(prefix)), 1.0)
+        for name in learned
     ]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     starts = range(0, len(training), options.batch_size)
@@ -61,8 +66,8 @@ def descend(
             order = rng.permutation(len(training))
             for step, start in enumerate(starts, epoch * len(starts)):
                 rate = options.learning_rate * _schedule(options, step / steps, epoch, halvings)
-                for group in optimizer.param_groups:
-                    group["lr"] = rate * group["pace"]
+                for group, factor in zip(optimizer.param_groups, factors, strict=True):
+                    group["lr"] = rate * factor
                 batch = [training[i] for i in order[start : start + options.batch_size]]
                 value = loss(batch, True) / options.batch_size
                 if not value.isfinite():

@@ -1,4 +1,4 @@
-"""What training lowers: squared error on scores, and logistic loss on the order of two rivals."""
+"""What training lowers: squared error on scores, and logistic loss on the order of translations."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +13,7 @@ from vecmetric.backends import Embedded
 from vecmetric.formulas.arrays import like, take
 from vecmetric.formulas.heads import PooledHead, vectors_of
 from vecmetric.formulas.model import Encoded, Model
-from vecmetric.train.agreement import PARTNERS, pair_accuracy
+from vecmetric.train.agreement import COMPARISONS, pair_accuracy
 from vecmetric.train.examples import Examples
 from vecmetric.train.loop import Tensors
 from vecmetric.train.options import Options
@@ -23,33 +23,37 @@ if TYPE_CHECKING:
 
 Overlap = Callable[[list[str], list[str]], np.ndarray]
 SCALES = ("set.slope", "set.level", "set.sharpness")
-"""For each set: the line from points to its scores, and how sure a lead makes its rankings."""
+"""For each set: the line from points to its scores, and the temperature of its rankings."""
 
 _POINTS = 20  # Points of score in one standard deviation of the judgments, to begin with.
 _POINTS_PER_RATIO = 30  # What a ranking makes of a distance that is e times another.
-_UNRELATED_PAIRS = 4
-_FLOOR_WEIGHT = 0.2
-# Most of the spread of scores lies between sources, as long ones collect more errors. Where rivals
-# give an order to learn, the squared error only has to hold the scale in place.
-_CONTESTED_WEIGHT = 0.05
+_LEAST_DISTANCE = 0.005  # Keeps the logarithm of a copy's distance finite.
+_UNRELATED_PAIRS, _FLOOR_WEIGHT = 4, 0.2  # A few in each batch hold unrelated text near 0.
+# Most of the spread of scores lies between sources, as long ones collect more errors. Where several
+# outputs give an order to learn, the squared error only has to hold the scale in place.
+_GROUPED_WEIGHT = 0.05
 _SCALE_REFERENCES, _SCALE_STEPS, _SCALE_RATE = 128, 40, 0.1  # Ample for three numbers a set.
 _LEAST_LOG_SCALE = -2.0  # A set that contradicts the model must still be able to teach it.
 
 
-class _Judged(NamedTuple):
-    """The model's verdicts on the distinct pairs of some rows, and then on unrelated ones."""
+class _Scored(NamedTuple):
+    """The model's scores for the distinct pairs of some rows, and then on unrelated ones."""
 
     rows: np.ndarray
     chosen: np.ndarray
     scores: Tensor
-    merits: Tensor
+    ranking_scores: Tensor
     """What rankings compare."""
     sides: tuple[Encoded, Encoded] | None
     """The hypotheses and the references, for a head that reads two hypotheses at once."""
 
 
 class Objective:
-    """The loss of some references' rows, scaled so that an average reference weighs 1."""
+    """The loss of some references' rows, scaled so that an average reference weighs 1.
+
+    For a score s of standardised judgment z:  (exp(slope) * (s - 50) / 20 + level - z) ** 2
+    For a preference of a over b:  -log sigmoid(exp(sharpness) * 2 * (s[a] - s[b]) / 20)
+    """
 
     def __init__(
         self,
@@ -70,11 +74,11 @@ class Objective:
         self.weights = weights.astype(np.float32)
 
     def __call__(self, groups: list[np.ndarray], training: bool) -> Tensor:
-        return self._loss(self._judge(groups, training))
+        return self._loss(self._score(groups, training))
 
     def fit_scales(self, groups: list[np.ndarray]) -> None:
         """Fit the sets' scales to the model as it is, or its first steps would go to fit them."""
-        batches = self._judge_all(groups[:_SCALE_REFERENCES])
+        batches = self._score_batches(groups[:_SCALE_REFERENCES])
         slope, level, sharpness = (self.parameters[name] for name in SCALES)
         optimizer = torch.optim.Adam([slope, level, sharpness], _SCALE_RATE, betas=(0.5, 0.99))
         for _ in range(_SCALE_STEPS):
@@ -87,66 +91,66 @@ class Objective:
     @torch.no_grad()
     def accuracy(self, groups: list[np.ndarray]) -> float:
         """How often the model orders two translations in these rows as people did."""
-        leads, weights = [], []
-        for judged in self._judge_all(groups):
-            better, worse, rows = self.examples.preferences(judged.rows)
+        margins, weights = [], []
+        for scored in self._score_batches(groups):
+            better, worse, rows = self.examples.preferences(scored.rows)
             # Users compare scores, whatever the loss ranks by.
-            logits = self._logits(judged._replace(merits=judged.scores), better, worse)
-            lead = logits[:, 0] - logits[:, 2] if logits.shape[1] == 3 else logits[:, 0]
-            leads.append(lead.cpu().numpy())
+            logits = self._logits(scored._replace(ranking_scores=scored.scores), better, worse)
+            margin = logits[:, 0] - logits[:, 2] if logits.shape[1] == 3 else logits[:, 0]
+            margins.append(margin.cpu().numpy())
             weights.append(self.weights[rows] * self._shares(rows))
-        return pair_accuracy(np.concatenate(leads), np.concatenate(weights))
+        return pair_accuracy(np.concatenate(margins), np.concatenate(weights))
 
     @torch.no_grad()
-    def _judge_all(self, groups: list[np.ndarray]) -> list[_Judged]:
+    def _score_batches(self, groups: list[np.ndarray]) -> list[_Scored]:
         starts = range(0, len(groups), self.batch_size)
-        return [self._judge(groups[start : start + self.batch_size], False) for start in starts]
+        return [self._score(groups[start : start + self.batch_size], False) for start in starts]
 
-    def _judge(self, groups: list[np.ndarray], training: bool) -> _Judged:
+    def _score(self, groups: list[np.ndarray], training: bool) -> _Scored:
         examples, rows = self.examples, np.concatenate(groups)
         chosen = np.unique([examples.first[rows], examples.second[rows]])
         pairs = examples.pairs[chosen]
         if self.model.learns_floor:
             # Each of some references' first hypothesis, against the next reference.
-            leads = examples.pairs[examples.first[[g[0] for g in groups[: _UNRELATED_PAIRS + 1]]]]
-            pairs = np.concatenate([pairs, np.stack([leads[:-1, 0], leads[1:, 1]], axis=1)])
+            firsts = examples.pairs[examples.first[[g[0] for g in groups[: _UNRELATED_PAIRS + 1]]]]
+            pairs = np.concatenate([pairs, np.stack([firsts[:-1, 0], firsts[1:, 1]], axis=1)])
         texts, places = np.unique(pairs, return_inverse=True)
         encoded = self._encode(texts, training)
         hypotheses, references = (encoded.take(side) for side in places.reshape(-1, 2).T)
-        verdict = self.model.judge(self.parameters, hypotheses, references, self._overlap(pairs))
-        scores = merits = verdict.scores.float()
+        result = self.model.judge(self.parameters, hypotheses, references, self._overlap(pairs))
+        scores = ranking_scores = result.scores.float()
         if self.model.ranks_by_ratio:
-            merits = -_POINTS_PER_RATIO * (verdict.distances + 0.005).log()
+            ranking_scores = -_POINTS_PER_RATIO * (result.distances + _LEAST_DISTANCE).log()
         reads_both = isinstance(self.model, PooledHead) and self.model.head == "pair"
         sides = (hypotheses, references) if reads_both else None
-        return _Judged(rows, chosen, scores, merits, sides)
+        return _Scored(rows, chosen, scores, ranking_scores, sides)
 
-    def _loss(self, judged: _Judged) -> Tensor:
-        floor = _FLOOR_WEIGHT * (judged.scores[len(judged.chosen) :] / _POINTS).square().sum()
-        return self._score_loss(judged) + self._order_loss(judged) + floor
+    def _loss(self, scored: _Scored) -> Tensor:
+        floor = _FLOOR_WEIGHT * (scored.scores[len(scored.chosen) :] / _POINTS).square().sum()
+        return self._score_loss(scored) + self._order_loss(scored) + floor
 
-    def _score_loss(self, judged: _Judged) -> Tensor:
-        examples, scores = self.examples, judged.scores
-        rows = judged.rows[~examples.ranked[judged.rows]]
+    def _score_loss(self, scored: _Scored) -> Tensor:
+        examples, scores = self.examples, scored.scores
+        rows = scored.rows[~examples.ranked[scored.rows]]
         slope, level = (take(self.parameters[name], examples.origin[rows]) for name in SCALES[:2])
-        points = take(scores, np.searchsorted(judged.chosen, examples.first[rows]))
+        points = take(scores, np.searchsorted(scored.chosen, examples.first[rows]))
         errors = slope.exp() * (points - 50) / _POINTS + level - like(self.target[rows], scores)
         weights = self.weights[rows]
         if self.model.anchored:  # The others have nothing but this error to set their scale.
-            weights = np.where(examples.rivals[rows] > 0, _CONTESTED_WEIGHT * weights, weights)
+            weights = np.where(examples.alternatives[rows] > 0, _GROUPED_WEIGHT * weights, weights)
         return (errors**2 * like(weights, scores)).sum()
 
-    def _order_loss(self, judged: _Judged) -> Tensor:
+    def _order_loss(self, scored: _Scored) -> Tensor:
         """The loss of the rankings, and of the order among the scores of each segment."""
-        examples, scores = self.examples, judged.scores
-        ranked = judged.rows[examples.ranked[judged.rows]]
-        contested = judged.rows[examples.rivals[judged.rows] > 0]
-        better, worse = (contested[places] for places in examples.orders(contested))
+        examples, scores = self.examples, scored.scores
+        ranked = scored.rows[examples.ranked[scored.rows]]
+        grouped = scored.rows[examples.alternatives[scored.rows] > 0]
+        better, worse = (grouped[places] for places in examples.orders(grouped))
         rows = np.append(ranked, better)
         second = np.append(examples.second[ranked], examples.first[worse])
         labels = like(np.append(self.target[ranked], np.ones(len(better), np.float32)), scores)
-        logits = self._logits(judged, examples.first[rows], second)
-        if judged.sides is None:
+        logits = self._logits(scored, examples.first[rows], second)
+        if scored.sides is None:
             origin = examples.origin[rows]
             noisy = like(examples.noisy[origin], scores)
             logits = (
@@ -160,19 +164,21 @@ class Objective:
             )
         return (losses * like(self.weights[rows] * self._shares(rows), scores)).sum()
 
-    def _logits(self, judged: _Judged, first: np.ndarray, second: np.ndarray) -> Tensor:
+    def _logits(self, scored: _Scored, first: np.ndarray, second: np.ndarray) -> Tensor:
         """`(n, classes)`: the model's preference for the pairs `first` over the pairs `second`."""
-        a, b = np.searchsorted(judged.chosen, first), np.searchsorted(judged.chosen, second)
-        if judged.sides is None:
-            return (2 * (take(judged.merits, a) - take(judged.merits, b)) / _POINTS)[:, None]
+        a, b = np.searchsorted(scored.chosen, first), np.searchsorted(scored.chosen, second)
+        if scored.sides is None:
+            return (
+                2 * (take(scored.ranking_scores, a) - take(scored.ranking_scores, b)) / _POINTS
+            )[:, None]
         assert isinstance(self.model, PooledHead)
-        x, y = map(vectors_of, judged.sides)
+        x, y = map(vectors_of, scored.sides)
         return self.model.preference(self.parameters, x[a], x[b], y[a])
 
     def _shares(self, rows: np.ndarray) -> np.ndarray:
         """A score takes part in many comparisons, which together weigh as much as one ranking."""
-        rivals, most = self.examples.rivals[rows], 2 * PARTNERS
-        compared = np.where(rivals > 0, np.minimum(rivals, most), most)
+        alternatives, most = self.examples.alternatives[rows], 2 * COMPARISONS
+        compared = np.where(alternatives > 0, np.minimum(alternatives, most), most)
         return np.where(self.examples.ranked[rows], 1, 2 / compared).astype(np.float32)
 
     def _encode(self, texts: np.ndarray, training: bool) -> Encoded:

@@ -1,0 +1,20 @@
+"""The shipped models and default distances score plain text as release 0.1.0 did."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from vecmetric import BleuMeteorRougeVote, VecDistanceMetric, VecMLPMetric
+
+RECORDED = json.loads((Path(__file__).parents[1] / "fixtures" / "shipped.json").read_bytes())
+CLASSES = {"mlp": VecMLPMetric, "vec": VecDistanceMetric, "vote": BleuMeteorRougeVote}
+
+
+@pytest.mark.parametrize("name", RECORDED["scores"])
+def test_scores_are_the_released_ones(name):
+    key, *backend = name.split()
+    expected = RECORDED["scores"][name]  # The vote has none for Chinese, which it now splits anew.
+    hypotheses, references = (RECORDED[k][: len(expected)] for k in ("hypotheses", "references"))
+    scores = CLASSES[key](*backend).segment_scores(hypotheses, [references])
+    assert scores.tolist() == pytest.approx(expected, abs=0.01)
