@@ -14,7 +14,7 @@ CLASSES = {"mlp": VecMLPMetric, "vec": VecDistanceMetric, "vote": BleuMeteorRoug
 @pytest.mark.parametrize("name", RECORDED["scores"])
 def test_scores_are_the_released_ones(name):
     key, *backend = name.split()
-    expected = RECORDED["scores"][name]  # The vote has none for Chinese, which it now splits anew.
+    expected = RECORDED["scores"][name]  # None for the vote on Chinese: 0.1.0 did not split it.
     hypotheses, references = (RECORDED[k][: len(expected)] for k in ("hypotheses", "references"))
     scores = CLASSES[key](*backend).segment_scores(hypotheses, [references])
     assert scores.tolist() == pytest.approx(expected, abs=0.01)
