@@ -3,8 +3,11 @@
 python benchmarks/lexical.py DATA [WORD...]
 
 Prints how many times faster vecmetric is, and its own time. WORDs choose rows by their labels.
+The word "first" chooses a second table: what the first call in a new process costs.
 """
 
+import json
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -148,11 +151,49 @@ def cells(calls: Callable[[Corpus], Calls], texts: dict[str, Corpus]) -> Iterato
         yield f"{peer / mine:.1f}x ({duration(mine)})"
 
 
+# Prints the seconds of two calls on the texts that it reads. Imports are not timed.
+TWO_CALLS = """
+import json, sys, time, {module}
+hypotheses, references = json.load(sys.stdin)
+{setup}
+for _ in range(2):
+    start = time.perf_counter()
+    {call}
+    print(time.perf_counter() - start)
+"""
+SCORE = "metric.corpus_score(hypotheses, [references])"
+FIRST_CALLS = {
+    "BLEU": ("vecmetric", "metric = vecmetric.BLEU()", SCORE),
+    "BLEU, sacreBLEU": ("sacrebleu", "metric = sacrebleu.BLEU()", SCORE),
+    "BLEU, bleuscore": (
+        "bleuscore",
+        "nested = [[text] for text in references]",
+        "bleuscore.compute(nested, hypotheses, ref_len_method='closest')",
+    ),
+    "chrF": ("vecmetric", "metric = vecmetric.CHRF()", SCORE),
+    "chrF, sacreBLEU": ("sacrebleu", "metric = sacrebleu.CHRF()", SCORE),
+}
+FIRST_SIZES = (100, 2000)
+
+
+def first_calls(corpus: Corpus, module: str, setup: str, call: str) -> Iterator[str]:
+    """For each size, the first and the second call: the best of three new processes."""
+    command = [sys.executable, "-c", TWO_CALLS.format(module=module, setup=setup, call=call)]
+    for size in FIRST_SIZES:
+        texts = json.dumps([corpus.hypotheses[:size], corpus.references[:size]]).encode()
+        runs = [subprocess.check_output(command, input=texts).split() for _ in range(3)]
+        yield ", then ".join(duration(min(map(float, times))) for times in zip(*runs, strict=True))
+
+
 def main(data: str, *words: str) -> None:
     startup.paid()
     texts = corpora(Path(data))
     chosen = [label for label in ROWS if not words or any(word in label for word in words)]
     print_table(["work", *texts], ([label, *cells(ROWS[label], texts)] for label in chosen))
+    if not words or "first" in words:
+        print()
+        rows = ([label, *first_calls(texts["English"], *how)] for label, how in FIRST_CALLS.items())
+        print_table(["a new process", *(f"{size:,} pairs" for size in FIRST_SIZES)], rows)
 
 
 if __name__ == "__main__":

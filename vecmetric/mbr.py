@@ -73,7 +73,7 @@ def select(
         if sources is None
         else aligned([("candidates", checked), ("sources", sources)])
     )
-    work = batches(groups, block_size([metric]), _weigh)
+    work = batches(groups, block_size([metric]), _work_size)
     with closing(ordered_map(_choose_each, metric, work, client)) as results:
         for choices in results:
             yield from choices
@@ -86,7 +86,7 @@ def _check_candidates(metric: Metric, candidates: Any, what: str) -> list[str]:
     return texts
 
 
-def _weigh(group: _Group) -> int:
+def _work_size(group: _Group) -> int:
     """A measure of work: the pairs soon outweigh the preparing of each text."""
     texts, _ = group
     return text_size(texts) * (1 + len(texts) // 8)

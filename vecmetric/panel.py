@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vecmetric.core import inputs
-from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
 from vecmetric.core.result_names import distinct_names
 from vecmetric.metrics import make_metric
 from vecmetric.metrics.lexical.words import split_words
@@ -73,11 +73,10 @@ class Panel:
 
     def cache(self, references: Streams | None, sources: Texts | None) -> None:
         """Check and keep the references, unless they are the ones already kept."""
-        for name, metric in self.metrics.items():
-            if metric.needs_source and sources is None:
-                raise ValueError(f"{name} reads the source text: pass sources=")
-            if metric.needs_references and references is None:
-                raise ValueError(f"{name} needs references: pass them, or choose another metric")
+        if references is None:
+            check_reference_free(self.metrics.values())
+        if sources is None and any(metric.needs_source for metric in self.metrics.values()):
+            raise ValueError("a metric reads the source text: pass sources=")
         read = sources is not None and any(m.reads_source for m in self.metrics.values())
         sources = list(inputs.as_list(sources, "sources")) if read else None
         given = None if references is None else list(map(with_none, references)), sources

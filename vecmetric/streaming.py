@@ -8,7 +8,7 @@ import numpy as np
 
 from vecmetric.core import inputs
 from vecmetric.core.blocks import Block, aligned, block_size, cut_blocks
-from vecmetric.core.metric import Metric
+from vecmetric.core.metric import Metric, check_reference_free
 from vecmetric.parallel.cluster import ordered_map
 
 Lines = Iterable[str]
@@ -100,8 +100,8 @@ def _blocks(
     streams = (
         [] if references is None else inputs.as_list(references, "references", "a list of streams")
     )
-    if not streams and any(metric.needs_references for metric in metrics):
-        raise ValueError("references is empty: pass at least one stream with one segment")
+    if not streams:
+        check_reference_free(metrics)
     named = [("hypotheses", hypotheses), *((f"references[{i}]", s) for i, s in enumerate(streams))]
     if sources is not None:
         named.append(("sources", sources))

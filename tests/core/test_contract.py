@@ -9,6 +9,7 @@ import subprocess
 import sys
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,14 @@ from sacrebleu.metrics.base import Metric, Score
 from sacrebleu.significance import PairedTest
 
 import vecmetric
+from tests.functions import shared_words
 from vecmetric import streaming
 from vecmetric.metrics import KEYS, make_metric
 
 SACREBLEU = ("bleu", "chrf", "chrf++", "ter")
 VARIANTS = {
     **{key: (key, {}) for key in KEYS},
+    "function": (None, {"function": shared_words}),
     "vec-accurate": ("vec", {"backend": "accurate"}),
     "vec-max": ("vec", {"pooling": "max"}),
     "vec-mahalanobis": ("vec", {"pooling": "mean", "distance": "mahalanobis"}),
@@ -45,7 +48,8 @@ def build(sample):
         key, arguments = {**VARIANTS, **TRAINED}[name]
         if key == "bleu":
             options["effective_order"] = True
-        metric = make_metric(key, **arguments, **options)
+        make = partial(make_metric, key) if key else vecmetric.FunctionMetric
+        metric = make(**arguments, **options)
         if name in TRAINED:
             judged = vecmetric.read_judgments(sample.folder / "rankings.tsv")
             metric.fit(judged, epochs=2, progress=False)
@@ -158,7 +162,7 @@ def test_the_main_classes_tell_good_from_bad(build, variant, sample):
         assert (metric.compare(sample.hypotheses, sample.sources, [references]) == 1).all()
 
 
-@pytest.mark.parametrize("variant", OURS)
+@pytest.mark.parametrize("variant", [name for name in OURS if name != "function"])
 def test_unicode_and_long_text(build, variant):
     metric = build(variant)
 

@@ -117,3 +117,17 @@ def test_subword_marks_get_a_warning(text):
 def test_long_output_gets_a_warning():
     with pytest.warns(UserWarning, match=r"length ratio is 3\.00.*longer"):
         Validator("chrf", [["a cat"]])(["a cat " * 3])
+
+
+def test_the_plain_vote_follows_each_references_script():
+    hypotheses, references = ["我今天很高兴", "the cat sat"], ["我今天很开心", "the cat sat down"]
+    vote = make_metric("vote")
+    expected = [
+        make_metric("vote", trg_lang=language).sentence_score(hypothesis, [reference]).score
+        for language, hypothesis, reference in zip(
+            ["zh", "en"], hypotheses, references, strict=True
+        )
+    ]
+    assert vote.segment_scores(hypotheses, [references]) == pytest.approx(expected)
+    assert vote.pairwise_scores(hypotheses, references).diagonal() == pytest.approx(expected)
+    assert vote.sentence_score(hypotheses[0], references[:1]).votes["sentBLEU"] > 40

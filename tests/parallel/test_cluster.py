@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.commands import output, refusal, write_lines
-from vecmetric import BLEU, CHRF, VecMLPMetric, mbr, streaming
+from vecmetric import BLEU, CHRF, FunctionMetric, VecMLPMetric, mbr, streaming
 from vecmetric.parallel.cluster import ordered_map
 
 distributed = pytest.importorskip("distributed")
@@ -114,3 +114,17 @@ def test_silent_scheduler_gets_one_line(sample):
         arguments = f"ref.en -i system-a.en --scheduler 127.0.0.1:{unanswered.getsockname()[1]}"
         message = refusal(arguments, sample.folder, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="1s")
     assert "no Dask scheduler answers" in message
+
+
+def test_a_users_function_needs_no_references(client, sample):
+    def gap(hypotheses, references, sources):
+        return [len(h) - len(s) for h, s in zip(hypotheses, sources, strict=True)]
+
+    metric, texts, sources = (
+        FunctionMetric(gap, needs_references=False),
+        sample.worse,
+        sample.sources,
+    )
+    scores = streaming.segment_scores(metric, texts * 9, None, sources=sources * 9, client=client)
+    assert list(scores) == gap(texts, None, sources) * 9
+    assert "src:yes" in str(metric.get_signature())

@@ -121,5 +121,5 @@ def _memory(kept: Any) -> int:
     """About how many bytes a memo holds."""
     if hasattr(kept, "nbytes"):
         return kept.nbytes
-    parts = kept.values() if isinstance(kept, dict) else kept if isinstance(kept, list) else ()
+    parts = kept.values() if type(kept) is dict else kept if type(kept) in (list, tuple) else ()
     return sys.getsizeof(kept) + sum(map(_memory, parts))

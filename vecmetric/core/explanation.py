@@ -11,7 +11,7 @@ import numpy as np
 from vecmetric.text.origins import Spans
 from vecmetric.text.typography import normalize
 
-_SHOWN = 0.05  # Cheaper words print as 0.0, and are left out of tables.
+_LEAST_SHOWN_COST = 0.05  # Cheaper words print as 0.0, and are left out of tables.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Explanation:
         return [word for word in self.reference if word.partner is None]
 
     def changes(self) -> list[tuple[float, str, str, str]]:
-        """`(cost, kind, hypothesis word, reference word)`, dearest first."""
+        """`(cost, kind, hypothesis word, reference word)`, costliest first."""
         rows = [(word.cost, "added", word.text, "") for word in self.added]
         rows += [(word.cost, "missing", "", word.text) for word in self.missing]
         for word in self.hypothesis:
@@ -55,7 +55,7 @@ class Explanation:
                 other = self.reference[word.partner]
                 kind = "context" if normalize(word.text) == normalize(other.text) else "changed"
                 rows.append((word.cost + other.cost, kind, word.text, other.text))
-        return sorted((row for row in rows if row[0] >= _SHOWN), key=lambda row: -row[0])
+        return sorted((row for row in rows if row[0] >= _LEAST_SHOWN_COST), key=lambda row: -row[0])
 
     def __repr__(self) -> str:
         lines = [

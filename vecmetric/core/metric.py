@@ -1,7 +1,7 @@
 """The base class: the calls that every metric shares, and the bridge to sacreBLEU's hooks."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from typing import Any, Literal, Self
 
@@ -181,15 +181,16 @@ class Metric(base.Metric):
         self.note_call(int(self.needs_references), source is not None)
         if not all(sides):
             return np.zeros((len(sides[0]), len(sides[1])))
-        if not self.needs_references:
-            scores = self.segment_scores(sides[0], sources=sources and sources * len(sides[0]))
-            return np.repeat(scores[:, None], len(sides[1]), axis=1)
         self.before_scoring([sides[0]], sides[1])
         place = {text: i for i, text in enumerate(dict.fromkeys(sides[0] + sides[1]))}
         (left, rows), (right, columns) = (
             np.unique([place[text] for text in side], return_inverse=True) for side in sides
         )
-        grid = self.grid_scores(list(place), left, right, source if sources else None)
+        texts = list(place)
+        if not self.needs_references:
+            batch = Batch([texts[i] for i in left], None, sources and sources * len(left))
+            return np.repeat(self.score_rows(self._rows(batch))[rows, None], len(columns), axis=1)
+        grid = self.grid_scores(texts, left, right, source if sources else None)
         return grid[np.ix_(rows, columns)]
 
     def statistics(
@@ -355,6 +356,13 @@ class Metric(base.Metric):
 
     def _aggregate_and_compute(self, stats: Any) -> Any:
         return self.score_total(np.sum(stats, axis=0))
+
+
+def check_reference_free(metrics: Iterable[Metric]) -> None:
+    """For a tool that was given no references: raise if one of its metrics needs them."""
+    for metric in metrics:
+        if metric.needs_references:
+            raise ValueError(f"{metric.key} needs references: give them, or choose another metric")
 
 
 def grid_in_chunks(

@@ -65,33 +65,34 @@ class PreparedMetric(Metric):
         hypotheses, references, sources, memo = batch
         count = len(hypotheses)
         beside = sources if self.prepares_with_source else None
-        alone = None
+        left = np.arange(count) if references is None else references.segments
+        alone = segment = None
         if sources and not beside:
-            alone = batch.once("sources", lambda: self.prepare(sources, None))
+            alone, places = batch.once("sources", lambda: self._prepare_distinct(sources))
+            segment = places[left]
         if references is None:
-            left = np.arange(count)
-            return Pairs(self.prepare(hypotheses, beside), None, left, None, alone, left)
-        texts, left = references.texts, references.segments
-        repeated = beside and [beside[i] for i in left]
+            return Pairs(self.prepare(hypotheses, beside), None, left, None, alone, segment)
+        texts, repeated = references.texts, beside and [beside[i] for i in left]
         if memo is None:  # Nothing is kept, and for a sentence one call is quicker than two.
             both = self.prepare(hypotheses + texts, beside and beside + (repeated or []))
-            return Pairs(both, both, left, np.arange(count, count + len(texts)), alone, left)
+            return Pairs(both, both, left, np.arange(count, count + len(texts)), alone, segment)
         kept = batch.once("references", lambda: self.prepare(texts, repeated))
-        return Pairs(
-            self.prepare(hypotheses, beside), kept, left, np.arange(len(texts)), alone, left
-        )
+        own = self.prepare(hypotheses, beside)
+        return Pairs(own, kept, left, np.arange(len(texts)), alone, segment)
+
+    def _prepare_distinct(self, sources: list[str]) -> tuple[Any, np.ndarray]:
+        """The distinct sources, prepared, and each source's place among them."""
+        place = {text: i for i, text in enumerate(dict.fromkeys(sources))}
+        return self.prepare(list(place), None), np.array([place[text] for text in sources])
 
     def grid_scores(
         self, texts: list[str], left: np.ndarray, right: np.ndarray, source: str | None
     ) -> np.ndarray:
-        beside = alone = None
-        if source is not None and self.prepares_with_source:
-            beside = [source] * len(texts)
-        elif source is not None:
-            alone = self.prepare([source], None)
-        prepared = self.prepare(texts, beside)
+        sources = None if source is None else [source] * len(texts)
+        each = self.prepare_batch(Batch(texts, None, sources))
 
         def scores(i: np.ndarray, j: np.ndarray) -> np.ndarray:
-            return self.score_rows(self.pair_rows(Pairs(prepared, prepared, i, j, alone, 0 * i)))
+            pairs = each.take(i)._replace(references=each.hypotheses, right=j)
+            return self.score_rows(self.pair_rows(pairs))
 
         return grid_in_chunks(scores, left, right)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 # The most random weights held at once.
-_CELLS = 1 << 20
+_MOST_WEIGHTS = 1 << 20
 
 
 def seed() -> int | None:
@@ -46,7 +46,7 @@ def _weighted_totals(rows: np.ndarray, weights: Iterator[np.ndarray]) -> np.ndar
 
 def _draw_counts(rng: np.random.Generator, samples: int, n: int) -> Iterator[np.ndarray]:
     """Blocks of `(samples, n)`: how often each resample draws each segment."""
-    step = max(1, _CELLS // n)
+    step = max(1, _MOST_WEIGHTS // n)
     for start in range(0, samples, step):
         block = np.empty((min(step, samples - start), n))
         for counts in block:
@@ -57,7 +57,7 @@ def _draw_counts(rng: np.random.Generator, samples: int, n: int) -> Iterator[np.
 def _draw_coins(rng: np.random.Generator, samples: int, n: int) -> Iterator[np.ndarray]:
     """Blocks of `(samples, n)` booleans."""
     # NumPy drops the unused bits of a 32-bit word after each call, so calls take whole words.
-    step = 32 * max(1, _CELLS // (32 * n))
+    step = 32 * max(1, _MOST_WEIGHTS // (32 * n))
     for start in range(0, samples, step):
         coins = rng.integers(2, size=(min(step, samples - start), n), dtype=bool)
-        yield from np.array_split(coins, min(len(coins), max(1, coins.size // _CELLS)))
+        yield from np.array_split(coins, min(len(coins), max(1, coins.size // _MOST_WEIGHTS)))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecmetric.core import inputs, resampling
-from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
 from vecmetric.core.result_names import distinct_names
 from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
 from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
@@ -130,10 +130,7 @@ def _for_test_set(
     chosen, baselines = ([m.for_language(language) for m in side(pair)] for side in sides)
     if references is not None:
         return [chosen, baselines]
-    if needy := [metric.key for metric in chosen if metric.needs_references]:
-        raise ValueError(
-            f"{needy[0]} needs references, and there are none: add a ref column, or -r"
-        )
+    check_reference_free(chosen)
     return [chosen, [metric for metric in baselines if not metric.needs_references]]
 
 
@@ -202,12 +199,11 @@ def _rows(group: _Group, *, plotted: bool = True) -> list[Agreement]:
     if not everything:
         raise ValueError("there is no metric to judge: name at least one")
     named = dict(zip(distinct_names([e.name for e in everything]), everything, strict=True))
-    rivals = list(named.items())[len(tested) :]
     rows = []
     for place, (name, evidence) in enumerate(named.items()):
-        against = rivals if place < len(tested) else []
+        against = list(named.items())[len(tested) :] if place < len(tested) else []
         estimates = {
-            key: estimate(key, measure, {rival: e.measures[key] for rival, e in against})
+            key: estimate(key, measure, {other: e.measures[key] for other, e in against})
             for key, measure in evidence.measures.items()
         }
         signature, points = (evidence.signature, evidence.points) if plotted else (None, None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vecmetric.core import inputs
-from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
 from vecmetric.core.result_names import distinct_names
 from vecmetric.metrics.lexical.bleu import BLEU, baseline_bleu
 from vecmetric.significance import Result, paired_results, paired_signature
@@ -88,8 +88,8 @@ def summarise(
     checked = None
     if references is not None:
         checked = sentence_bleu.check_corpus(outputs, references, sources).references
-    elif needy := [metric.key for metric in metrics if metric.needs_references]:
-        raise ValueError(f"{needy[0]} needs references: pass them, or choose another metric")
+    else:
+        check_reference_free(metrics)
     language = unspaced = base_language(trg_lang)
     if not language_tokenizer(language):
         unspaced = script_language(checked.texts if checked else outputs[0])
@@ -112,6 +112,7 @@ def summarise(
     focus = min(columns, key=lambda c: (not c.metric.explains, "bleu" in c.metric.key))
     if isinstance(focus.metric, BLEU):  # Corpus BLEU gives every short segment 0.
         focus = column(sentence_bleu)
+    rows = sentence_bleu.system_statistics(outputs, references) if checked else None
     return Summary(
         ["".join(c if c.isprintable() else " " for c in str(name)) for name in systems],
         outputs,
@@ -119,8 +120,6 @@ def summarise(
         None if sources is None else inputs.as_list(sources, "sources"),
         columns,
         focus,
-        sentence_bleu.score_rows(sentence_bleu.system_statistics(outputs, references))
-        if checked
-        else None,
+        None if rows is None else sentence_bleu.score_rows(rows),
         language or unspaced,
     )

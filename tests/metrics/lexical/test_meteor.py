@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from vecmetric import METEOR
 from vecmetric.backends import Backend, Embedded
+from vecmetric.metrics import make_metric
 from vecmetric.metrics.lexical.wordnet import find_wordnet
 
 # Not transitive: b shares a synset with a and with c.
@@ -217,3 +218,7 @@ def test_synonyms_take_every_form_of_a_backends_name_and_its_device():
     assert METEOR(synonyms=f"fast:{folder}").name == usual.name
     with pytest.raises(ValueError, match="nowhere"):
         METEOR(synonyms="accurate,layer=2", device="nowhere")
+
+
+def test_make_metric_passes_the_device():
+    assert make_metric("meteor", device="cpu").arguments["device"] == "cpu"

@@ -20,7 +20,9 @@ from vecmetric.train.agreement import pair_accuracy
 from vecmetric.train.options import Options
 
 _PARTNERS = 8  # Random partners for a row that has no rival translation of its own source.
+# The SVM: the points of Nyström's approximation, and the RBF kernel's gamma times the inputs.
 _LANDMARKS, _GAMMA = 64, 0.02
+# The network is small and strongly regularised, as the labels are noisy.
 _HIDDEN_UNITS, _EPOCHS, _WEIGHT_DECAY = 8, 50, 0.3
 
 
