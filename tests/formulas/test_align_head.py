@@ -29,7 +29,7 @@ def test_numpy_and_torch_agree(views, seed):
     def run(convert):
         converted = {name: convert(array) for name, array in parameters.items()}
         encoded = head.encode(converted, replace(texts, vectors=convert(vectors)))
-        return head.judge(converted, encoded.take(left), encoded.take(right), chrf)
+        return head.score_pairs(converted, encoded.take(left), encoded.take(right), chrf)
 
     expected, found = run(np.asarray), run(torch.from_numpy)
     assert np.ptp(expected.scores[:6]) > 1 and expected.scores[6] == 100

@@ -32,15 +32,6 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_CLASSES[name]}"), name)
 
 
-def split_options(name: str) -> tuple[str, dict[str, Any]]:
-    """`"hf:roberta-base,layer=10"` as `("hf:roberta-base", {"layer": 10})`."""
-    name, *settings = re.split(r",(?=\w+=)", name)
-    pairs = (setting.split("=", 1) for setting in settings)
-    return name, {
-        key: int(value) if re.fullmatch(r"-?\d+", value) else value for key, value in pairs
-    }
-
-
 class BackendName(NamedTuple):
     kind: str
     """Such as "fast" or "hf"; empty if the text names no backend."""
@@ -50,7 +41,9 @@ class BackendName(NamedTuple):
 
 def parse_name(name: str) -> BackendName:
     """`"hf:roberta-base,layer=10"` as `("hf", "roberta-base", {"layer": 10})`."""
-    name, options = split_options(name)
+    name, *settings = re.split(r",(?=\w+=)", name)
+    pairs = (setting.split("=", 1) for setting in settings)
+    options = {key: int(value) if re.fullmatch(r"-?\d+", value) else value for key, value in pairs}
     kind, _, place = name.partition(":")
     return BackendName(kind if kind in _NAMES else "", place, options)
 

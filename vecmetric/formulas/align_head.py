@@ -23,7 +23,7 @@ from vecmetric.formulas.arrays import (
     take,
     unit,
 )
-from vecmetric.formulas.model import Encoded, Model, Verdict
+from vecmetric.formulas.model import Encoded, Model, PairScores
 
 _SIDES = ("hypothesis", "reference")
 # The names under which saved models hold the layers for a token's weight and its learned features.
@@ -114,9 +114,9 @@ class AlignHead(Model):
         features = xp.concatenate([weights[:, None], outputs[:, 1:], learned], axis=1)
         return Encoded(replace(reduced, vectors=vectors), features)
 
-    def judge(
+    def score_pairs(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
-    ) -> Verdict:
+    ) -> PairScores:
         a, b = hypotheses.texts, references.texts
         links = alignment.align(a, b, self.context)
         products = alignment.link_products(a.vectors, b.vectors, links)
@@ -150,7 +150,7 @@ class AlignHead(Model):
         distances = _GAIN * mean * xp.exp(scale + abs(parameters["curve"]) * xp.log(mean + 1e-6))
         # Squared, so that near a copy the tokens' costs decide, and not their spelling.
         distances = distances + parameters["lexical"] * relu(1 - _ROUNDING - chrf) ** 2
-        return Verdict(100 * xp.exp(-distances), distances, links, costs)
+        return PairScores(100 * xp.exp(-distances), distances, links, costs)
 
 
 def _order_features(links: Links, chrf_feature: np.ndarray) -> np.ndarray:

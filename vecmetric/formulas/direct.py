@@ -12,7 +12,7 @@ from vecmetric.backends import Embedded
 from vecmetric.formulas import alignment
 from vecmetric.formulas.arrays import Array, Parameters, affine, like, norm, relu, take
 from vecmetric.formulas.distances import DISTANCES, WHITENED, closeness, covariance, whitening
-from vecmetric.formulas.model import Encoded, Model, Verdict
+from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.formulas.pooling import pool
 
 _ROUNDING = 2e-5  # Relative distances below this are float32's noise between equal texts.
@@ -67,7 +67,7 @@ class _Distance(Model):
     def _raw_distances(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded
     ) -> Array:
-        return self.judge({"unrelated": 1.0}, hypotheses, references, None).distances
+        return self.score_pairs({"unrelated": 1.0}, hypotheses, references, None).distances
 
     def _transform(self, parameters: Parameters, vectors: Array) -> Array:
         for name in ("whitening", "map"):
@@ -88,11 +88,11 @@ class PooledDistance(_Distance):
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         return Encoded(replace(reduced, vectors=self._transform(parameters, reduced.vectors)))
 
-    def judge(
+    def score_pairs(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
-    ) -> Verdict:
+    ) -> PairScores:
         x, y = (take(side.texts.vectors, side.texts.ids) for side in (hypotheses, references))
-        return Verdict(*_scored(DISTANCES[self.distance](x, y), parameters["unrelated"]))
+        return PairScores(*_scored(DISTANCES[self.distance](x, y), parameters["unrelated"]))
 
 
 @dataclass(frozen=True)
@@ -125,9 +125,9 @@ class AlignedDistance(_Distance):
             vectors = vectors + 1e-12 / vectors.shape[1] ** 0.5
         return Encoded(replace(reduced, vectors=vectors / lengths), lengths)
 
-    def judge(
+    def score_pairs(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
-    ) -> Verdict:
+    ) -> PairScores:
         links, squares, weights = self._link(hypotheses, references)
         unrelated = parameters["unrelated"]
         relative = squares / unrelated**2
@@ -138,7 +138,7 @@ class AlignedDistance(_Distance):
         added = _SMOOTHING_TOKENS * mean.clip(max=1) ** 4
         smoothed = mean * (tokens + added) / (tokens + _SMOOTHING_TOKENS)
         distances = unrelated * (smoothed + 1e-12) ** _EXPONENT
-        return Verdict(*_scored(distances, unrelated), links, costs)
+        return PairScores(*_scored(distances, unrelated), links, costs)
 
     def _raw_distances(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded

@@ -19,7 +19,7 @@ from vecmetric.formulas.arrays import (
     take,
 )
 from vecmetric.formulas.distances import covariance, whitening
-from vecmetric.formulas.model import Encoded, Model, Verdict
+from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.formulas.pooling import pool
 
 # How many vectors wide each head's input is.
@@ -89,7 +89,7 @@ class PooledHead(Model):
             output *= -1
         rows = np.arange(64), np.arange(65)
         x, y = (Encoded(Embedded(_unit(v), *rows)) for v in rng.standard_normal((2, 64, width)))
-        equal, unrelated = (-self.judge(network, v, y, None).distances.mean() for v in (y, x))
+        equal, unrelated = (-self.score_pairs(network, v, y, None).distances.mean() for v in (y, x))
         # A narrow or odd (tanh) layer may hardly tell them apart: its weights then stay moderate.
         gain = 4 / max(equal - unrelated, 0.5)  # Logits of 2 and -2 are scores of 88 and 12.
         output *= gain
@@ -101,9 +101,9 @@ class PooledHead(Model):
             vectors = _unit(code(vectors, parameters))
         return Encoded(replace(reduced, vectors=vectors))
 
-    def judge(
+    def score_pairs(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
-    ) -> Verdict:
+    ) -> PairScores:
         x, y = vectors_of(hypotheses), vectors_of(references)
         match self.head:
             case "concat":
@@ -118,7 +118,7 @@ class PooledHead(Model):
                 # Against the average training text, which `encode` takes to about zero.
                 logits = self.preference(parameters, x, 0 * x, y)
                 output = logits[:, :1] - logits[:, 2:]
-        return Verdict(100 * sigmoid(output[:, 0]), -output[:, 0])
+        return PairScores(100 * sigmoid(output[:, 0]), -output[:, 0])
 
     def preference(self, parameters: Parameters, first: Array, second: Array, y: Array) -> Array:
         """The `pair` head's `(n, 3)` logits of first better, tie, second better.

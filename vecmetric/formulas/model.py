@@ -26,7 +26,7 @@ class Encoded:
         return Encoded(self.texts.take(texts), self.features)
 
 
-class Verdict(NamedTuple):
+class PairScores(NamedTuple):
     """A model's result for some pairs of texts."""
 
     scores: Array
@@ -64,9 +64,9 @@ class Model(ABC):
         """The rest of the work on each text alone."""
 
     @abstractmethod
-    def judge(
+    def score_pairs(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded, overlap: Any
-    ) -> Verdict:
+    ) -> PairScores:
         """Text i of one side against text i of the other. None may be empty.
 
         `overlap` is each pair's chrF from 0 to 1, if the model `reads_overlap`.

@@ -147,7 +147,7 @@ class Examples:
             block = chosen[start : start + _BLOCK_PAIRS]
             both = (reduced.take(texts).compact() for texts in self.pairs[block].T)
             hypotheses, references = (model.encode(parameters, texts) for texts in both)
-            scores[block] = model.judge(parameters, hypotheses, references, None).scores
+            scores[block] = model.score_pairs(parameters, hypotheses, references, None).scores
         return pair_accuracy(scores[sides[0]] - scores[sides[1]])
 
     def standardized(self) -> np.ndarray:

@@ -117,7 +117,9 @@ class Objective:
         texts, places = np.unique(pairs, return_inverse=True)
         encoded = self._encode(texts, training)
         hypotheses, references = (encoded.take(side) for side in places.reshape(-1, 2).T)
-        result = self.model.judge(self.parameters, hypotheses, references, self._overlap(pairs))
+        result = self.model.score_pairs(
+            self.parameters, hypotheses, references, self._overlap(pairs)
+        )
         scores = ranking_scores = result.scores.float()
         if self.model.ranks_by_ratio:
             ranking_scores = -_POINTS_PER_RATIO * (result.distances + _LEAST_DISTANCE).log()
