@@ -25,7 +25,7 @@ def systems(sample):
 @TESTS
 @pytest.mark.parametrize("kinds", [(BLEU, CHRF, TER), tuple(sacrebleu.metrics.METRICS.values())])
 def test_scores_and_intervals_are_sacrebleus(sample, systems, kinds, test_type, monkeypatch):
-    monkeypatch.setattr(resampling, "_CELLS", 100)  # Many blocks of draws.
+    monkeypatch.setattr(resampling, "_MOST_WEIGHTS", 100)  # Many blocks of draws.
     settings = [sample.references], test_type, 203, 203
     theirs = {name: kind() for name, kind in sacrebleu.metrics.METRICS.items()}
     their_signatures, expected = sacrebleu.significance.PairedTest(systems, theirs, *settings)()
@@ -41,7 +41,7 @@ def test_scores_and_intervals_are_sacrebleus(sample, systems, kinds, test_type, 
 
 
 def test_draws_are_sacrebleus_in_blocks_of_any_size(monkeypatch):
-    monkeypatch.setattr(resampling, "_CELLS", 50)
+    monkeypatch.setattr(resampling, "_MOST_WEIGHTS", 50)
     rows = np.random.default_rng(0).integers(100, size=(37, 3))
     coins = np.random.default_rng(5).integers(2, size=(101, 37), dtype=bool)
     assert (resampling.coin_totals(rows, 101, np.random.default_rng(5)) == coins @ rows).all()

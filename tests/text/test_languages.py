@@ -2,8 +2,8 @@ import pytest
 
 from vecmetric.text.languages import (
     language_pair,
+    language_tokenizer,
     script_language,
-    script_tokenizer,
     target_language,
 )
 
@@ -79,4 +79,4 @@ def test_the_target_keeps_its_region(text, target):
     ],
 )
 def test_scripts(texts, language, tokenizer):
-    assert (script_language(texts), script_tokenizer(texts)) == (language, tokenizer)
+    assert (script_language(texts), language_tokenizer(language)) == (language, tokenizer)

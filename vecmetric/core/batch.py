@@ -44,11 +44,10 @@ class Batch(NamedTuple):
 
     def blank_segments(self) -> np.ndarray:
         """`(n,)`: whether the hypothesis is blank, as are its references or else its source."""
+        others: Any = list(map(is_blank, self.sources)) if self.sources else False
         if self.references is not None:
             blank = list(map(is_blank, self.references.texts))
             others = np.logical_and.reduceat(blank, self.references.offsets[:-1])
-        else:
-            others = list(map(is_blank, self.sources)) if self.sources else False
         return np.logical_and(list(map(is_blank, self.hypotheses)), others)
 
 

@@ -57,6 +57,8 @@ def text_size(texts: Sequence[Any]) -> int:
 def cut(ends: Any, size: int) -> list[Bounds]:
     """`(start, stop)` of runs of about `size`, all much alike, from the items' running total."""
     total = int(ends[-1])
+    if total <= size:
+        return [(0, len(ends))]
     count = -(-total // size)
     cuts = {bisect_left(ends, 1 - (-k * total // count)) for k in range(1, count)}
     return list(pairwise(sorted({0, *cuts, len(ends)})))

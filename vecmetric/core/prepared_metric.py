@@ -8,6 +8,8 @@ import numpy as np
 from vecmetric.core.batch import Batch
 from vecmetric.core.metric import Metric, grid_in_chunks
 
+_FIRST, _SECOND = np.array([0]), np.array([1])
+
 
 class Pairs(NamedTuple):
     """Prepared texts. Pair k is `hypotheses[left[k]]` against `references[right[k]]`.
@@ -63,6 +65,14 @@ class PreparedMetric(Metric):
     def prepare_batch(self, batch: Batch) -> Pairs:
         """Each hypothesis against each of its references."""
         hypotheses, references, sources, memo = batch
+        if (
+            memo is None
+            and sources is None
+            and references is not None
+            and len(references.texts) == 1
+        ):
+            both = self.prepare(hypotheses + references.texts, None)  # The usual sentence call.
+            return Pairs(both, both, _FIRST, _SECOND)
         count = len(hypotheses)
         beside = sources if self.prepares_with_source else None
         left = np.arange(count) if references is None else references.segments

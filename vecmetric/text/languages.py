@@ -171,14 +171,8 @@ def segment_languages(texts: Sequence[str]) -> list[str]:
     ]
 
 
-def script_tokenizer(references: Sequence[str | None]) -> str | None:
-    """The BLEU tokenizer that a flat list of texts calls for: `zh`, `char`, or `None` for 13a."""
-    language = script_language(references)
-    return _TOKENIZERS.get(language, "char") if language else None
-
-
 def language_tokenizer(code: str | None) -> str | None:
-    """The same for a language code. These tokenizers need no further package."""
+    """The BLEU tokenizer for a language: `zh`, `char`, or `None` for 13a. All are built in."""
     return _TOKENIZERS.get(base_language(code))
 
 

@@ -146,7 +146,7 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
 
     def pair_rows(self, pairs: Pairs) -> np.ndarray:
         hypotheses, references, left, right = pairs[:4]
-        spans = np.add.outer(right, _ONE_REFERENCE)
+        spans = right[:, None] + _ONE_REFERENCE
         return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
 
     def multi_reference_rows(self, pairs: Pairs, starts: np.ndarray) -> np.ndarray:

@@ -95,7 +95,7 @@ class SacrebleuMetric(PreparedMetric):
 
     def _run_formula(self, rows: np.ndarray, kernel: str, *options: Any) -> np.ndarray:
         """`score_rows` by a kernel of `kernels.scores`, or by the inherited formula."""
-        flat = np.require(rows.reshape(-1, rows.shape[-1]), np.float64, ["C", "W"])
+        flat = np.array(rows.reshape(-1, rows.shape[-1]), np.float64, order="C")
         if not self._is_customised and route.kernels_score(len(flat)):
             scores = np.empty(len(flat))
             getattr(kernels.scores, kernel)(flat, *options, scores)

@@ -11,12 +11,13 @@ import numpy as np
 from sacrebleu.metrics.base import Score
 
 from vecmetric.backends import Backend, get_backend, parse_name
+from vecmetric.core.batch import Batch
 from vecmetric.core.blocks import cut
 from vecmetric.core.explanation import Explanation, explain_tokens
 from vecmetric.core.mean_metric import MeanMetric, short_hash
 from vecmetric.core.metric import SourceUse, Streams, Texts
 from vecmetric.core.prepared_metric import Pairs, PreparedMetric
-from vecmetric.formulas.model import Encoded, Model, Verdict
+from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.io import store
 from vecmetric.kernels.threads import map_slices
 from vecmetric.metrics.lexical.chrf import CHRF
@@ -119,10 +120,12 @@ class VectorMetric(PreparedMetric, MeanMetric):
         *,
         sources: Texts | None = None,
     ) -> np.ndarray:
-        systems = self.check_corpus([first, second], references, sources).systems
+        corpus = self.check_corpus([first, second], references, sources)
         # Equal texts in different batches may differ in float32's last digit.
-        differ = [normalize(a) != normalize(b) for a, b in zip(*systems, strict=True)]
-        return self._preferences(systems, references, sources) * differ
+        differ = [normalize(a) != normalize(b) for a, b in zip(*corpus.systems, strict=True)]
+        self.before_scoring(corpus.systems, [])
+        blocks = corpus.map_blocks(self._preferences, self.block_characters, self.threaded)
+        return np.concatenate(blocks) * differ
 
     def explain(
         self, hypothesis: str, references: Texts, *, source: str | None = None
@@ -145,9 +148,9 @@ class VectorMetric(PreparedMetric, MeanMetric):
         partner = np.arange(len(costs))
         if all(spans):
             chosen = pairs.take([best])
-            verdict = self._judge(chosen, self._overlap(chosen))
-            assert verdict.links is not None
-            costs, partner = verdict.costs.astype(np.float64), verdict.links.partner
+            scored = self._score_pairs(chosen, self._overlap(chosen))
+            assert scored.links is not None
+            costs, partner = scored.costs.astype(np.float64), scored.links.partner
         return explain_tokens(float(scores.max()), pair, spans, costs, partner)
 
     def release(self) -> None:
@@ -258,8 +261,8 @@ class VectorMetric(PreparedMetric, MeanMetric):
 
         def work(first: int, last: int) -> None:
             for chunk in starmap(slice, chunks[first:last]):
-                verdict = self._judge(pairs.take(chunk), overlap[chunk])
-                rows[live[chunk], 0], rows[live[chunk], 2] = verdict.scores, verdict.distances
+                scored = self._score_pairs(pairs.take(chunk), overlap[chunk])
+                rows[live[chunk], 0], rows[live[chunk], 2] = scored.scores, scored.distances
 
         map_slices(work, len(chunks), 1)
         return rows
@@ -274,17 +277,17 @@ class VectorMetric(PreparedMetric, MeanMetric):
         )
         return self._chrf.score_rows(rows) / 100
 
-    def _judge(self, pairs: Pairs, overlap: np.ndarray) -> Verdict:
+    def _score_pairs(self, pairs: Pairs, overlap: np.ndarray) -> PairScores:
         sides = (
             pairs.hypotheses.encoded.take(pairs.left),
             pairs.references.encoded.take(pairs.right),
         )
-        return self._model.judge(self._parameters(), *sides, overlap)
+        return self._model.score_pairs(self._parameters(), *sides, overlap)
 
-    def _preferences(
-        self, systems: list[list[str]], references: Streams | None, sources: Texts | None
-    ) -> np.ndarray:
-        return super().compare(systems[0], systems[1], references, sources=sources)
+    def _preferences(self, batches: list[Batch]) -> np.ndarray:
+        """`compare`, for the two systems' batches of one block."""
+        first, second = (self.score_rows(self.batch_rows(batch)) for batch in batches)
+        return np.sign(first - second).astype(np.int64)
 
     def score_total(self, total: np.ndarray) -> VectorScore:
         score, count, distance, known, tokens, pairs = total.tolist()

@@ -166,16 +166,10 @@ class VecMLPMetric(VectorMetric):
             labels.append(self._digest[:6])
         return self._backend_label() + labels
 
-    def _preferences(
-        self, systems: list[list[str]], references: Streams | None, sources: Texts | None
-    ) -> np.ndarray:
+    def _preferences(self, batches: list[Batch]) -> np.ndarray:
         if self.compares_by_score:
-            return super()._preferences(systems, references, sources)
-        corpus = self.check_corpus(systems, references, sources)
-        return np.concatenate(corpus.map_blocks(self._classify, self.block_characters, False))
-
-    def _classify(self, batches: list[Batch]) -> np.ndarray:
-        """The pair head's classes, each against the reference that best suits both hypotheses."""
+            return super()._preferences(batches)
+        # The pair head's classes, each against the reference that best suits both hypotheses.
         assert isinstance(self._model, PooledHead) and batches[0].references
         one, other = map(self.prepare_batch, batches)
         first, second, references = one.hypotheses, other.hypotheses, one.references

@@ -89,7 +89,7 @@ class Tally(MeanMetric):
             single = References.single(against)
             sources = flat.sources and np.array(flat.sources, object)[chosen].tolist()
             for place, voter in enumerate(self.voters):
-                voter = voter.for_language(language)
+                voter = voter.for_language(language) if language else voter
                 own = Batch(
                     texts,
                     single if voter.needs_references else None,
@@ -110,7 +110,7 @@ class Tally(MeanMetric):
         scores = np.empty((len(self.voters), len(left), len(right)))
         for language, chosen in self._by_script(references).items():
             for grid, voter in zip(scores, self.voters, strict=True):
-                own = voter.for_language(language)
+                own = voter.for_language(language) if language else voter
                 grid[:, chosen] = own.pairwise_scores(hypotheses, references[chosen], source=source)
         return self._count(scores, hypotheses[:, None], references[None])[0]
 
