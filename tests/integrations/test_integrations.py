@@ -12,9 +12,9 @@ import torch
 import torchmetrics
 import transformers
 from datasets import Dataset
-from programs.tiny_t5 import seq2seq_trainer, translate, word_tokenizer
 
 import vecmetric
+from tests.programs.tiny_t5 import seq2seq_trainer, translate, word_tokenizer
 from vecmetric import Validator
 from vecmetric.integrations.huggingface import ComputeMetrics
 from vecmetric.integrations.lightning import TranslationScore
