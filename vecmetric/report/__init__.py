@@ -19,6 +19,7 @@ def render_report(
     references: Streams | None = None,
     *,
     sources: Texts | None = None,
+    groups: Sequence[str] | None = None,
     trg_lang: str = "",
 ) -> str:
     """The page, to be saved as UTF-8. The first of `systems` is the baseline.
