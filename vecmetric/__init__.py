@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from vecmetric.metrics.vector.distance import VecDistanceMetric as VecDistanceMetric
     from vecmetric.metrics.vector.mlp import VecMLPMetric as VecMLPMetric
     from vecmetric.metrics.vote import BleuMeteorRougeVote as BleuMeteorRougeVote
+    from vecmetric.ranking import rank as rank
     from vecmetric.significance import paired_test as paired_test
     from vecmetric.validator import Validator as Validator
 
@@ -44,6 +45,7 @@ _EXPORTS = {
     "vecmetric.correlation": "correlate correlate_systems",
     "vecmetric.io.judgments": "read_judgments",
     "vecmetric.metrics.loading": "load",
+    "vecmetric.ranking": "rank",
     "vecmetric.significance": "paired_test",
     "vecmetric.validator": "Validator",
     "sacrebleu": "smart_open SACREBLEU_DIR DATASETS download_test_set get_source_file "
