@@ -87,7 +87,7 @@ def _check_candidates(metric: Metric, candidates: Any, what: str) -> list[str]:
 
 
 def _work_size(group: _Group) -> int:
-    """A measure of work: the pairs soon outweigh the preparing of each text."""
+    """The texts' size, once for preparing them, and once more for every eight rivals of a text."""
     texts, _ = group
     return text_size(texts) * (1 + len(texts) // 8)
 

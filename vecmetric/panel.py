@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vecmetric.core import inputs
-from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
+from vecmetric.core.metric import Metric, Streams, Texts, check_metric, check_reference_free
 from vecmetric.core.result_names import distinct_names
 from vecmetric.metrics import make_metric
 from vecmetric.metrics.lexical.words import split_words
@@ -147,16 +147,7 @@ def warn_if_subwords(hypotheses: list[str]) -> None:
 
 def private_metric(metric: Metric | str) -> Metric:
     """A metric by name, or a copy that shares the model of `metric` but not its references."""
-    if isinstance(metric, str):
-        return make_metric(metric)
-    if not isinstance(metric, Metric):
-        raise TypeError(
-            f"expected a vecmetric metric or its name, such as vecmetric.BLEU() or 'bleu', not "
-            f"{type(metric).__module__}.{type(metric).__name__} {metric!r:.60}"
-        )
-    own = copy.copy(metric)
-    own.cache(None)
-    return own
+    return make_metric(metric) if isinstance(metric, str) else check_metric(metric).without_cache()
 
 
 def with_none(references: Any) -> list[Any]:

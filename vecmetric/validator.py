@@ -95,9 +95,8 @@ class Validator:
         try:
             own = self._own_shard()
         except Exception as error:
-            torch_distributed.gather(
-                _Shard([], {}, repr(error))
-            )  # The other ranks are waiting for it.
+            # The other ranks are waiting for this one.
+            torch_distributed.gather(_Shard([], {}, repr(error)))
             raise
         shards = torch_distributed.gather(own)
         for rank, shard in enumerate(shards):

@@ -81,6 +81,7 @@ def _locate(pieces: list[str], text: str) -> list[tuple[int, int]]:
     cursor, lost = 0, None
     for piece in pieces:
         bare = _MARKS.sub("", piece)
+        # A piece follows the last after a space or so, or further on if that one was not found.
         start = text.find(bare, cursor, cursor + len(bare) + (40 if lost else 4))
         if start < 0 and not lost:
             spans.append(lost := [cursor, len(text)])

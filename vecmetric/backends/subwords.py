@@ -28,9 +28,8 @@ class Subwords:
 
     def __init__(self, file: Path) -> None:
         tokenizer = json.loads(file.read_bytes())
-        if (
-            "unk_id" not in tokenizer["model"]
-        ):  # Only a unigram model has it. Older files lack "type".
+        # Only a unigram model has this field. Older files lack "type".
+        if "unk_id" not in tokenizer["model"]:
             raise ValueError(f"{file} is not a unigram tokenizer: use hf:FOLDER for this model")
         vocabulary = tokenizer["model"]["vocab"]
         pieces = [entry[0] for entry in vocabulary]

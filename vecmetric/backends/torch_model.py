@@ -15,7 +15,7 @@ from vecmetric.backends.batching import batches
 from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.torch_base import CPU, TorchBackend, gather, isolated
 
-_BATCH_CHARACTERS = 8192
+_BATCH_CHARACTERS = 8192  # About 2,000 tokens. Only the model knows its own tokens.
 
 
 class TorchModelBackend(TorchBackend):

@@ -17,9 +17,9 @@ from vecmetric.backends.language_tags import choose_tag, model_tags, task_prefix
 from vecmetric.backends.transformer import TransformerBackend
 
 READOUTS = ("decoder", "output", "embedding", "encoder")
-LONGEST_SOURCE = 32768
-_MEMORY_BYTES = 1 << 28
-_GROUP_TOKENS = 8192
+LONGEST_SOURCE = 32768  # In tokens. The decoder attends to all of them at once.
+_MEMORY_BYTES = 1 << 28  # The cache of sources' encoder states, called "memories" as in torch.
+_GROUP_TOKENS = 8192  # Sources are encoded this many tokens at a time, which bounds those states.
 
 
 class TranslationBackend(TransformerBackend):

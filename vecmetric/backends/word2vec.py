@@ -14,10 +14,9 @@ import numpy as np
 import regex
 
 from vecmetric.backends.base import Backend, Embedded
-from vecmetric.backends.optional_gensim import gensim_module
 from vecmetric.backends.unknown import spelling_vector
 from vecmetric.backends.word_cache import digest, open_vectors
-from vecmetric.backends.word_files import WordVectors, from_gensim
+from vecmetric.backends.word_files import WordVectors, from_gensim, gensim_module
 from vecmetric.text.casing import lowered
 
 # Line_Break=SA is Thai, Lao, Khmer, Burmese and their neighbours.
@@ -28,8 +27,8 @@ _TOKEN = regex.compile(
 )
 _PART = regex.compile(r"['’]?\w+|.")
 _CHARACTER = regex.compile(r"\X")
-_LONGEST_UNSPACED_WORD = 8
-_FREQUENT = 2000
+_LONGEST_UNSPACED_WORD = 8  # In characters. Longer words are rare, and each length costs a look-up.
+_FREQUENT = 2000  # This many first words stand for ordinary text, since files go by frequency.
 _DOWNLOADER_NAME = re.compile(r"(word2vec|glove|fasttext|conceptnet)(-[a-z0-9]+)*-\d+")
 
 

@@ -12,7 +12,7 @@ from vecmetric.atomic import replacing
 from vecmetric.backends.hashes import cache_folder, content_hash
 from vecmetric.backends.word_files import WordVectors, read_vectors
 
-SMALLEST_CACHED = 1 << 20
+SMALLEST_CACHED = 1 << 20  # In bytes. A smaller file is parsed in a moment.
 _FORMAT = 1
 
 

@@ -10,6 +10,7 @@ from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -18,9 +19,9 @@ from unicodedata import normalize
 import numpy as np
 from tqdm import tqdm
 
-from vecmetric.backends.optional_gensim import gensim_module
+from vecmetric.segments import is_gzip
 
-_FASTTEXT = (793712314).to_bytes(4, "little")
+_FASTTEXT = (793712314).to_bytes(4, "little")  # The number that starts its binary files.
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)[ \t\r]*\n")
 _WORD_COLUMN = re.compile(rb'(?i)"?((word|token|term|key|vocab|index|label|name)s?|")"?')
 _NUMBERED_COLUMN = re.compile(rb'"?([A-Za-z_]*)(\d+)(?:\.0+)?"?')
@@ -41,6 +42,18 @@ class WordVectors(NamedTuple):
     ngrams: np.ndarray
     """fastText's `(buckets, dim)` subword vectors; other kinds have no buckets."""
     ngram_sizes: tuple[int, int] = (0, 0)
+
+
+def gensim_module(name: str) -> Any:
+    """The optional `gensim.NAME`, or an error that says how to get it or do without."""
+    try:
+        return import_module(f"gensim.{name}")
+    except ImportError as error:
+        raise ImportError(
+            f"binary word vectors and downloader names need gensim ({error}): run `pip install "
+            "gensim`. Where it has no wheel, as gensim 4.4 for Python 3.14, use an older Python, "
+            "or give w2v: the vectors in text format, which needs no gensim"
+        ) from error
 
 
 def from_gensim(keyed: Any) -> WordVectors:
@@ -75,18 +88,14 @@ def read_vectors(path: Path) -> WordVectors:
         raise ValueError(f"cannot read word vectors from {path}: {cause}") from error
 
 
-def _is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if _is_gzip(path) else path.open("rb")
+    return gzip.open(path) if is_gzip(path) else path.open("rb")
 
 
 @contextmanager
 def _unpacked(path: Path) -> Iterator[str]:
     """The path of the file's plain bytes: a temporary copy, if it is compressed."""
-    if not _is_gzip(path):
+    if not is_gzip(path):
         yield str(path)
         return
     with tempfile.TemporaryDirectory() as folder:

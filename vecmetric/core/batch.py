@@ -12,7 +12,7 @@ from vecmetric.core.inputs import References, is_blank
 from vecmetric.kernels.threads import map_slices
 
 T = TypeVar("T")
-_CACHE_BYTES = 512 << 20
+_CACHE_BYTES = 512 << 20  # Past this, cached references are prepared again at each call.
 _TEXT_OVERHEAD = 32  # Added to each text's length, to bound how many empty texts a block holds.
 
 
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     references: References | None
     sources: list[str] | None
     memo: dict[Any, Any] | None = None
-    """Shared by all the batches of these segments; `None` if there will be no other."""
+    """Work on the references and sources that other systems reuse; `None` if there are none."""
 
     def once(self, key: Any, make: Callable[[], T]) -> T:
         """`make()`, kept for other systems and later calls. It must not read the hypotheses."""
@@ -96,7 +96,7 @@ class CheckedCorpus(NamedTuple):
     def _bounds(self, size: int) -> list[Bounds]:
         """Blocks follow the references or sources, so that cached ones fit every ordinary system.
 
-        A block is cut again only where some hypotheses are far longer.
+        A block is cut again only where one system's hypotheses are over four times that size.
         """
         if self.references is None:
             ends = _running_length(self.sources or self.systems[0])

@@ -55,11 +55,12 @@ def text_size(texts: Sequence[Any]) -> int:
 
 
 def cut(ends: Any, size: int) -> list[Bounds]:
-    """`(start, stop)` of runs of about `size`, all much alike, from the items' running total."""
+    """`(start, stop)` of near-equal runs of about `size`. `ends` is the items' cumulative size."""
     total = int(ends[-1])
     if total <= size:
         return [(0, len(ends))]
-    count = -(-total // size)
+    count = -(-total // size)  # This form of division rounds up.
+    # Run k ends before the first item that passes k / count of the total.
     cuts = {bisect_left(ends, 1 - (-k * total // count)) for k in range(1, count)}
     return list(pairwise(sorted({0, *cuts, len(ends)})))
 

@@ -41,6 +41,8 @@ class Metric(base.Metric):
     """Whether its constructor takes `backend=`."""
     uses_device: bool = False
     """Whether its constructor takes `device=`."""
+    uses_precision: bool = False
+    """Whether its constructor takes `precision=`."""
     runs_encoder: bool = False
     """Whether each text goes through a neural network, so that tools should take small steps."""
     follows_script: bool = False
@@ -250,6 +252,12 @@ class Metric(base.Metric):
             sources = inputs.check_sources(sources, self.max_characters, segments).copy()
         self._ref_cache, self._sources, self._had_sources = cache, sources, sources is not None
 
+    def without_cache(self) -> Self:
+        """A copy that shares this metric's model, but not its references and sources."""
+        own = copy(self)
+        own.cache(None)
+        return own
+
     def note_call(self, num_refs: int, had_sources: bool = False) -> None:
         """Have the signature describe a call with this many references for each segment."""
         self.num_refs, self.n_bootstrap, self.seed = num_refs, None, None
@@ -356,6 +364,16 @@ class Metric(base.Metric):
 
     def _aggregate_and_compute(self, stats: Any) -> Any:
         return self.score_total(np.sum(stats, axis=0))
+
+
+def check_metric(metric: Any) -> Any:
+    """`metric`, if it is one of vecmetric's metrics or a string, which may name one."""
+    if not isinstance(metric, str | Metric):
+        raise TypeError(
+            "expected a vecmetric metric or its name, such as vecmetric.BLEU(), vecmetric.CHRF() "
+            f"or 'bleu', not {type(metric).__module__}.{type(metric).__name__} {metric!r:.60}"
+        )
+    return metric
 
 
 def check_reference_free(metrics: Iterable[Metric]) -> None:

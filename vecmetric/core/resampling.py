@@ -4,11 +4,11 @@ from __future__ import annotations  # Naming np.random would import it.
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-# The most random weights held at once.
-_MOST_WEIGHTS = 1 << 20
+_MOST_WEIGHTS = 1 << 20  # The most random weights held at once: 8 MB.
 
 
 def seed() -> int | None:
@@ -23,7 +23,7 @@ def bootstrap_totals(
     rows: np.ndarray, samples: int, seed: int | np.random.Generator | None
 ) -> np.ndarray:
     """`(samples, ...)`: sums of n of the rows `(n, ...)`, drawn with replacement."""
-    return _weighted_totals(rows, _draw_counts(np.random.default_rng(seed), samples, len(rows)))
+    return _weighted_totals(rows, draw_counts(seed, samples, len(rows), len(rows)))
 
 
 def coin_totals(rows: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
@@ -33,7 +33,7 @@ def coin_totals(rows: np.ndarray, samples: int, rng: np.random.Generator) -> np.
 
 def mean_and_interval(scores: np.ndarray) -> tuple[float, float]:
     """The mean of `scores`, and half the width of their central 95%."""
-    ordered, tail = np.sort(scores), len(scores) // 40
+    ordered, tail = np.sort(scores), len(scores) // 40  # Each tail holds 2.5%.
     return float(ordered.mean()), float(ordered[-tail - 1] - ordered[tail]) / 2
 
 
@@ -44,9 +44,12 @@ def _weighted_totals(rows: np.ndarray, weights: Iterator[np.ndarray]) -> np.ndar
     return totals.reshape(len(totals), *rows.shape[1:])
 
 
-def _draw_counts(rng: np.random.Generator, samples: int, n: int) -> Iterator[np.ndarray]:
-    """Blocks of `(samples, n)`: how often each resample draws each segment."""
-    step = max(1, _MOST_WEIGHTS // n)
+def draw_counts(seed: Any, samples: int, n: int, width: int) -> Iterator[np.ndarray]:
+    """Blocks of `(samples, n)`: how often each resample draws each segment.
+
+    `width` is how many numbers the caller holds for each resample, and bounds a block's length.
+    """
+    rng, step = np.random.default_rng(seed), max(1, _MOST_WEIGHTS // width)
     for start in range(0, samples, step):
         block = np.empty((min(step, samples - start), n))
         for counts in block:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecmetric.core import inputs, resampling
-from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
+from vecmetric.core.metric import Metric, Streams, Texts, check_metric, check_reference_free
 from vecmetric.core.result_names import distinct_names
 from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
 from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
@@ -29,7 +29,8 @@ Metrics = str | Metric | Sequence[str | Metric] | Callable[[str], Sequence[Metri
 Data = Judgments | str | os.PathLike[str]
 
 BASELINES = ("sentbleu", "chrf")
-_FEWEST_RESAMPLES = 100
+_FEWEST_RESAMPLES = 100  # With fewer, the ends of a 95% interval rest on one or two resamples.
+_FILE = str | os.PathLike
 
 
 @dataclass(frozen=True)
@@ -146,13 +147,7 @@ def _bootstraps(resamples: int) -> Iterator[Bootstrap]:
 def _builder(metrics: Metrics) -> Callable[[str], Sequence[Metric]]:
     if callable(metrics) and not isinstance(metrics, type):
         return metrics
-    listed: list[Any] = list(metrics) if isinstance(metrics, list | tuple) else [metrics]
-    for metric in listed:
-        if not isinstance(metric, str | Metric):
-            raise TypeError(
-                f'a metric should be a name such as "chrf", or an object of one of vecmetric\'s '
-                f"classes such as vecmetric.CHRF(), not {metric!r:.80}"
-            )
+    listed = list(map(check_metric, metrics if isinstance(metrics, list | tuple) else [metrics]))
 
     @cache
     def build(key: str, language: str) -> Metric:
@@ -171,23 +166,19 @@ def _named(judgments: Any) -> list[tuple[str, Judgments]]:
     if isinstance(judgments, Mapping):
         named = [(str(name), item) for name, item in judgments.items()]
     else:
-        if isinstance(judgments, Judgments | str | os.PathLike):
+        if isinstance(judgments, Judgments | _FILE):
             judgments = [judgments]
         items = inputs.as_list(judgments, "judgments", "judgments, files, or a list of those")
         named = [
-            (os.fspath(item) if _is_file(item) else f"set {number}", item)
+            (os.fspath(item) if isinstance(item, _FILE) else f"set {number}", item)
             for number, item in enumerate(items, 1)
         ]
     if not named:
         raise ValueError("judgments is empty")
     return [
-        (name, read_judgments(item) if _is_file(item) else judgment_sets([item])[0])
+        (name, read_judgments(item) if isinstance(item, _FILE) else judgment_sets([item])[0])
         for name, item in named
     ]
-
-
-def _is_file(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike)
 
 
 def _rows(group: _Group, *, plotted: bool = True) -> list[Agreement]:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from vecmetric.core.resampling import draw_counts
 from vecmetric.correlation import statistics
 
 FEWEST_SEGMENTS = 10
 """Below this, a bootstrap would claim a certainty that the data does not give."""
 FEWEST_SYSTEMS, MOST_SYSTEMS = 3, 100
+"""Two systems always correlate perfectly, and the work grows with the square of their number."""
 
-_CELLS_AT_ONCE = 1 << 20
 # The nine outcomes of a pair: the sign of the metric's gap, and the human label.
 _SIGNS, _LABELS = np.mgrid[-1:2, -1:2].reshape(2, 9)
 
@@ -38,15 +39,10 @@ class Bootstrap:
         `width` is how many numbers it holds for each of the k, and bounds k.
         """
         value = float(statistic(np.ones((1, segments)))[0])
-        resampled = np.full(self.resamples, np.nan)
-        if segments >= FEWEST_SEGMENTS:
-            rng, step = np.random.default_rng(self.seed), _CELLS_AT_ONCE // width + 1
-            for start in range(0, self.resamples, step):
-                part = resampled[start : start + step]
-                draws = (rng.integers(segments, size=segments) for _ in part)
-                counts = [np.bincount(draw, minlength=segments) for draw in draws]
-                part[:] = statistic(np.array(counts, np.float64))
-        return Measure(value, resampled)
+        if segments < FEWEST_SEGMENTS or not self.resamples:
+            return Measure(value, np.full(self.resamples, np.nan))
+        blocks = draw_counts(self.seed, self.resamples, segments, width)
+        return Measure(value, np.concatenate([statistic(counts) for counts in blocks]))
 
 
 def score_measures(

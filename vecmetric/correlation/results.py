@@ -134,6 +134,7 @@ def estimate(name: str, measure: Measure, baselines: dict[str, Measure]) -> Esti
 
 
 def _p_value(chance: np.ndarray, observed: float) -> float:
+    """(1 + resamples that reach `observed`, rounding error aside) / (1 + resamples)"""
     return (1 + int((chance >= observed - 1e-12).sum())) / (1 + len(chance))
 
 

@@ -14,7 +14,7 @@ _PERMUTATIONS, _PERMUTATION_SEED = 1000, 4
 
 
 def pearson(metric: ArrayLike, human: ArrayLike, weights: ArrayLike | None = None) -> Any:
-    """Pearson's r along the last axis, from -1 to 1."""
+    """Pearson's r = cov(x, y) / sqrt(var(x) var(y)) along the last axis, from -1 to 1."""
     x, y, w = _columns(metric, human, weights)
     varied = _varies(x, w) & _varies(y, w)
     x, y = (values - np.expand_dims(_mean(values, w), -1) for values in (x, y))

@@ -60,8 +60,8 @@ _OTHER_UNSPACED = f"[{''.join(s for name, s in _SCRIPTS.items() if name not in (
 _TOKENIZERS = dict.fromkeys(["zh", "yue", "wuu", "lzh"], "zh") | dict.fromkeys(
     ["ja", "th", "lo", "bo", "dz", "my", "shn", "km", "ii", "nod", "khb"], "char"
 )
-# This many texts, evenly spread, are enough to tell a corpus's script at little cost.
-_SAMPLE = 200
+# The starts of this many texts, evenly spread, are enough to tell a corpus's script at little cost.
+_SAMPLE, _SAMPLE_CHARACTERS = 200, 1000
 # In a mixed corpus, this share of unspaced segments decides: each would score near 0 otherwise.
 _DECIDING_SHARE = 0.1
 
@@ -165,10 +165,7 @@ def streams_language(references: Iterable[Iterable[str | None]] | None) -> str:
 
 def segment_languages(texts: Sequence[str]) -> list[str]:
     """The `script_language` of each text alone."""
-    return [
-        "" if text.isascii() or not re.search(_ANY_UNSPACED, text) else script_language([text])
-        for text in texts
-    ]
+    return [_segment_language(text[:_SAMPLE_CHARACTERS]) for text in texts]
 
 
 def language_tokenizer(code: str | None) -> str | None:
@@ -213,7 +210,7 @@ def warn_if_unsplit(metric: Any, references: Sequence[str | None]) -> None:
 def _sample(texts: Sequence[str | None]) -> list[str]:
     if len(texts) > _SAMPLE:
         texts = [texts[i * len(texts) // _SAMPLE] for i in range(_SAMPLE)]
-    return [text[:1000] for text in texts if isinstance(text, str) and text]
+    return [text[:_SAMPLE_CHARACTERS] for text in texts if isinstance(text, str) and text]
 
 
 def _segment_language(text: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from vecmetric.core import inputs
 from vecmetric.text.language_pairs import standard_pair
 
-_MOST_PAIRS = 10_000_000
+_MOST_PAIRS = 10_000_000  # Each array over the pairs then takes at most 80 MB.
 
 
 class _Rows:

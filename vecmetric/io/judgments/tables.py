@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vecmetric.io.judgments.quoting import has_quoted_cells, quoted_rows
@@ -29,7 +29,7 @@ _ALIASES = {
     "lp": "lp langpair languagepair",
 }
 _COLUMNS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
-_TITLE_LINES = 20
+_TITLE_LINES = 20  # A header is looked for this far down, past a spreadsheet's title and notes.
 # What spreadsheets call a row that sums up the others.
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt):?", re.IGNORECASE)
 MEAN = re.compile(r"(mean|average|avg\.?|overall|all):?", re.IGNORECASE)
@@ -60,7 +60,8 @@ def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -
     start, delimiter = header
     quoted = file.lower().endswith((".csv", ".csv.gz")) or delimiter != "\t"
     quoted = quoted or has_quoted_cells(lines[start:])
-    rows = quoted_rows(file, lines, start, delimiter) if quoted else _tab_rows(lines, start)
+    plain = enumerate((line.split("\t") for line in lines[start:]), start + 1)
+    rows = quoted_rows(file, lines, start, delimiter) if quoted else plain
     names = next(rows)[1]
     places = _places(f"{file}, line {start + 1}", names, layouts)
     named = max(i for i, name in enumerate(names) if name.strip()) + 1
@@ -91,7 +92,7 @@ def delimited_table(file: str, lines: list[str], layouts: Layouts = JUDGMENTS) -
 
 def json_table(file: str, lines: list[str]) -> Table:
     """One JSON object per line, with the keys that a table's header would have."""
-    table = Table(file, {}, [])
+    numbers, known, others = [], [], []
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -103,21 +104,20 @@ def json_table(file: str, lines: list[str]) -> Table:
         if not isinstance(record, dict):
             raise ValueError(f"{where}: expected one JSON object per line, not {record!r:.40}")
         present = {key: value for key, value in record.items() if value is not None}
-        values = list(present.values())
-        for name, place in _places(where, list(present), JUDGMENTS).items():
-            if not isinstance(value := values[place], str):
+        keys = list(present)
+        row = {name: present[keys[i]] for name, i in _places(where, keys, JUDGMENTS).items()}
+        for name, value in row.items():
+            if not isinstance(value, str):
                 raise ValueError(f"{where}: {name} should be a string or number: {value!r:.40}")
-            if name not in table.columns:
-                table.columns[name] = [""] * len(table.lines)
-            table.columns[name].append(value)
-        for name in (name for name in present if not column_name(name)):
-            if name not in table.others:
-                table.others[name] = [""] * len(table.lines)
-            table.others[name].append(str(present[name]))
-        table.lines.append(number)
-        for column in (*table.columns.values(), *table.others.values()):
-            column += [""] * (len(table.lines) - len(column))
-    return table
+        numbers.append(number)
+        known.append(row)
+        others.append({key: str(value) for key, value in present.items() if not column_name(key)})
+    return Table(file, _as_columns(known), numbers, _as_columns(others))
+
+
+def _as_columns(rows: list[dict[str, str]]) -> dict[str, list[str]]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name, "") for row in rows] for name in names}
 
 
 def warn_of_summary(file: str, line: int, label: str) -> None:
@@ -162,10 +162,6 @@ def _places(where: str, names: list[str], layouts: Layouts) -> dict[str, int]:
     if not any(found >= set(layout) for layout in layouts):
         raise ValueError(f"{where}: expected {needed(layouts)}; found {', '.join(names)!r:.200}")
     return places
-
-
-def _tab_rows(lines: list[str], start: int) -> Iterator[tuple[int, list[str]]]:
-    return enumerate((line.split("\t") for line in lines[start:]), start + 1)
 
 
 def _summary_label(cells: list[str], places: dict[str, int]) -> str | None:

@@ -42,7 +42,6 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
     key = "bleu"
     max_characters = 20_000_000
     _shared_name = ""
-    _default_tokenizer: Any = None
 
     def __init__(
         self,
@@ -75,7 +74,8 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
         self.trg_lang = language
         if is_mecab:
             self._use_tokenizer(name)
-        self._default_tokenizer = self.tokenizer if tokenize is None and name == "13a" else None
+        if tokenize is None and name == "13a":
+            self._default_tokenizer = self.tokenizer
         self.cache(references)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -90,10 +90,6 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
         vars(self).update(state)
         if "tokenizer" not in state:
             self._use_tokenizer(self._shared_name)
-
-    @property
-    def follows_script(self) -> bool:  # type: ignore[override]
-        return self.tokenizer is self._default_tokenizer and not self._is_customised
 
     def _split_words_of(self, language: str) -> None:
         self._use_tokenizer(language_tokenizer(language) or "char")
@@ -139,7 +135,7 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
         elif self.lowercase:
             texts = list(map(str.lower, texts))
         if name == "13a":
-            texts = [_plain(t) if "&" in t or "<" in t or "\n" in t else t for t in texts]
+            texts = [_without_markup(t) if "&" in t or "<" in t or "\n" in t else t for t in texts]
         elif name == "zh":
             texts = list(map(str.strip, texts))
         return kernels.tokens.tokenize(texts, kernels.characters.BLEU_TOKENS[name])
@@ -235,7 +231,7 @@ def _shared_tokenizer(name: str) -> Any:
     return metrics.BLEU(tokenize=name).tokenizer
 
 
-def _plain(text: str) -> str:
+def _without_markup(text: str) -> str:
     text = text.rstrip()
     for markup, plain in _MARKUP.items():
         text = text.replace(markup, plain)

@@ -1,6 +1,5 @@
 """What BLEU, chrF and TER share: sacreBLEU's own numbers, from its code or from kernels."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +38,7 @@ class SacrebleuMetric(PreparedMetric):
 
     keeps_blank_references = True
     block_characters = 1 << 16
+    _default_tokenizer: Any = False  # The tokenizer, if it splits at spaces and nobody chose it.
     _overrides_hooks = False
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -51,6 +51,10 @@ class SacrebleuMetric(PreparedMetric):
     def _is_customised(self) -> bool:
         """Whether a user's code stands in a hook. The kernels would pass over it."""
         return self._overrides_hooks or any(map(vars(self).get, _HOOKS))
+
+    @property
+    def follows_script(self) -> bool:  # type: ignore[override]
+        return vars(self).get("tokenizer") is self._default_tokenizer and not self._is_customised
 
     @property
     def _uses_kernels(self) -> bool:
@@ -66,19 +70,14 @@ class SacrebleuMetric(PreparedMetric):
     def batch_rows(self, batch: Batch) -> np.ndarray:
         if self._uses_kernels:
             return super().batch_rows(batch)
-        references, rows = batch.references, []
-        assert references is not None
-        for segment, hypothesis in enumerate(batch.hypotheses):
-            info = batch.once(
-                ("python", segment), partial(self._reference_info, references[segment])
-            )
-            rows.append(
-                self._compute_segment_statistics(self._preprocess_segment(hypothesis), info)
-            )
-        return np.array(rows)
+        references: Any = batch.references
 
-    def _reference_info(self, references: list[str]) -> Any:
-        return self._extract_reference_info(list(map(self._preprocess_segment, references)))
+        def row(segment: int, hypothesis: str) -> Any:
+            texts = map(self._preprocess_segment, references[segment])
+            info = batch.once(("python", segment), lambda: self._extract_reference_info([*texts]))
+            return self._compute_segment_statistics(self._preprocess_segment(hypothesis), info)
+
+        return np.array([row(*numbered) for numbered in enumerate(batch.hypotheses)])
 
     def grid_scores(
         self, texts: list[str], left: np.ndarray, right: np.ndarray, source: str | None

@@ -36,7 +36,6 @@ class TER(SacrebleuMetric, metrics.TER):
     higher_is_better = False
     max_characters = 2_000_000
     block_characters = 1 << 15
-    _default_tokenizer: Any = None
 
     def __init__(
         self,
@@ -51,14 +50,11 @@ class TER(SacrebleuMetric, metrics.TER):
     ) -> None:
         super().__init__(normalized, no_punct, asian_support, case_sensitive)
         self.trg_lang = base_language(trg_lang)
-        self._default_tokenizer = self.tokenizer if tokenize is None else None
-        if tokenize is not None and choose("tokenize", tokenize, ("tercom", "char")) == "char":
+        if tokenize is None:
+            self._default_tokenizer = self.tokenizer
+        elif choose("tokenize", tokenize, ("tercom", "char")) == "char":
             self._use_tokenizer(CharacterTokenizer)
         self.cache(references)
-
-    @property
-    def follows_script(self) -> bool:  # type: ignore[override]
-        return self.tokenizer is self._default_tokenizer and not self._is_customised
 
     def _split_words_of(self, language: str) -> None:
         if language_tokenizer(language) == "zh":

@@ -49,5 +49,8 @@ def check_number(name: str, value: Any, least: float, most: float) -> float:
 
 
 def f_score(matches: Any, length: Any, reference_length: Any, recall_weight: float) -> np.ndarray:
-    """The weighted harmonic mean of precision and recall: 1 for a copy, 0 with no match."""
+    """F = PR / (w P + (1 - w) R) = matches / ((1 - w) length + w reference_length), from 0 to 1.
+
+    w is `recall_weight`. The least divisor only makes 0 / 0 into 0: with a match it is 1 or more.
+    """
     return matches / np.maximum(length + recall_weight * (reference_length - length), 0.5)

@@ -1,9 +1,13 @@
 """The classifiers at work: from the votes for two hypotheses to the chances of each class.
 
-Each ends in a multinomial logistic regression that treats the two sides alike. Its logits for the
-classes (1, 0, -1) are `(lean, tie, -lean)`: `lean` changes sign when the sides swap, and `tie` does
-not. Under "logistic" these are linear in the votes. The SVM and the network put their own margins
-in the votes' place, and the regression only turns those into probabilities (Platt scaling).
+Each ends in a multinomial logistic regression that treats the two sides alike:
+
+    P(first is better, tie, second is better) = softmax(lean, tie, -lean)
+
+`lean` is the preference for the first side, and is linear in the `odd` features, which change sign
+when the sides swap. `tie` is linear in the `even` ones, which do not. Under "logistic" these are
+the differences and the sums of the votes. The SVM and the network put their own margins in the
+votes' place, and the regression only turns those into probabilities (Platt scaling).
 """
 
 import numpy as np
@@ -12,7 +16,7 @@ from vecmetric.io.store import Arrays
 from vecmetric.metrics.vote.tally import VOTES
 
 CLASSIFIERS = ("logistic", "svm", "ann")
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 4096  # Bounds the memory of the hidden units.
 
 
 def probabilities(

@@ -124,7 +124,10 @@ class Tally(MeanMetric):
     def _count(
         self, scores: Iterable[np.ndarray], hypotheses: np.ndarray, references: np.ndarray
     ) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The weighted score and each voter's vote, from the voters' scores of pairs of texts."""
+        """The score, 100 * sum(weight * vote) / sum(weight), and each voter's vote from 0 to 1.
+
+        Negative weights, learnt from judgments that contradict every voter, give 100 minus that.
+        """
         weights = self._weights().tolist()
         copy, present = hypotheses == references, (hypotheses != "") & (references != "")
         votes = []

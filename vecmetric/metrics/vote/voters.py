@@ -1,11 +1,10 @@
 """Builds voters, and turns them into data and back."""
 
 import json
-from copy import copy
 from os import fspath
 from typing import Any
 
-from vecmetric.core.metric import Metric
+from vecmetric.core.metric import Metric, check_metric
 from vecmetric.io.store import Arrays
 from vecmetric.metrics import KEYS, make_metric, metric_class
 from vecmetric.metrics.lexical.bleu import baseline_bleu
@@ -16,15 +15,8 @@ DEFAULT = ("sentbleu", "rougel", "meteor")
 
 def build(voter: Any, trg_lang: str) -> Metric:
     """A voter from its name, or a copy of an object, which later training then leaves as it is."""
-    if isinstance(voter, Metric):
-        voter = copy(voter)
-        voter.cache(None)
-        return voter
-    if not isinstance(voter, str):
-        raise TypeError(
-            "each of metrics should be a name such as 'chrf', or an object of one of vecmetric's "
-            f"classes such as vecmetric.CHRF(), not {voter!r:.80}"
-        )
+    if isinstance(check_metric(voter), Metric):
+        return voter.without_cache()
     if voter.lower() in ("bleu", "sentbleu"):
         return baseline_bleu(trg_lang)
     return make_metric(voter, trg_lang=trg_lang)
