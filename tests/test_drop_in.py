@@ -99,7 +99,33 @@ class Halved:
         return score
 
 
-@pytest.mark.parametrize("mixin", [WithoutArticles, Halved])
+class FirstWordsOnly:
+    def _extract_corpus_statistics(self, hypotheses, references):
+        short = [" ".join(text.split()[:4]) for text in hypotheses]
+        return super()._extract_corpus_statistics(short, references)
+
+
+class MeanOfSegments:
+    def _aggregate_and_compute(self, stats):
+        assert type(stats) is list
+        score = super()._aggregate_and_compute(stats)
+        score.score = 1 + np.mean([self._compute_score_from_stats(row).score for row in stats])
+        return score
+
+
+@pytest.mark.parametrize("mixin", [FirstWordsOnly, MeanOfSegments])
+@pytest.mark.parametrize("kind", [BLEU, CHRF, TER])
+def test_hooks_that_loop_over_segments_count(kind, mixin):
+    def scores(metric):
+        corpus = metric.corpus_score(HYPOTHESES, [REFERENCES])
+        return corpus.score, metric.sentence_score(HYPOTHESES[0], REFERENCES[:2]).score
+
+    bases = kind, getattr(sacrebleu, kind.__name__)
+    ours, theirs = (type("Custom", (mixin, base), {})() for base in bases)
+    assert scores(ours) == scores(theirs) != scores(kind())
+
+
+@pytest.mark.parametrize("mixin", [WithoutArticles, Halved, FirstWordsOnly])
 @pytest.mark.parametrize("kind", [BLEU, CHRF, TER])
 def test_hooks_from_a_mixin_count_once_kernels_run(kind, mixin, monkeypatch):
     monkeypatch.setattr(startup, "is_paid", lambda: True)

@@ -6,7 +6,7 @@ import pytest
 import sacrebleu
 from scipy import stats
 
-from vecmetric import BLEU, CHRF, correlate, read_judgments
+from vecmetric import BLEU, CHRF, BleuMeteorRougeVote, FunctionMetric, correlate, read_judgments
 from vecmetric import correlation as c
 from vecmetric.cli import main
 from vecmetric.correlation.measures import Bootstrap, pair_measures, score_measures
@@ -114,6 +114,25 @@ def test_a_worse_metric_is_marked(rated):
     pearson = result.rows[0].statistics["pearson"]
     assert pearson.worse_than == ["chrF2"] and str(pearson).endswith("†")
     assert not correlate(CHRF(lowercase=True), exact).rows[0].statistics["pearson"].worse_than
+
+
+def test_a_bleu_object_scores_short_segments_as_its_name_does():
+    judged = Scores(["Guten Tag", "Guten Abend", "Hallo"], ["Guten Tag"] * 3, [3, 2, 1])
+    by_object, by_name = (correlate(m, judged, baselines=[]).rows[0] for m in (BLEU(), "bleu"))
+    assert by_object == by_name and values(by_object)["spearman"] == pytest.approx(1)
+
+
+def test_an_empty_ref_column_means_no_references(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("src,ref,mt,score\neins,,one,2\neins,,uno uno,1\n")
+    judged = read_judgments(path)
+    shorter = FunctionMetric(lambda texts, *_: [-len(t) for t in texts], needs_references=False)
+    (row,) = correlate(shorter, judged).rows
+    assert judged.references is None and values(row)["pair_accuracy"] == 1
+    with pytest.raises(ValueError, match="chrf needs references"):
+        correlate("chrf", judged)
+    with pytest.raises(ValueError, match="the vote needs references"):
+        BleuMeteorRougeVote().fit(judged)
 
 
 def test_system_accuracy_counts_a_pair_that_people_tied():

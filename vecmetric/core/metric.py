@@ -64,6 +64,7 @@ class Metric(base.Metric):
     _ref_cache: Any  # A `Cache`, under the name by which sacreBLEU's PairedTest sets it.
     _sources: list[str] | None = None
     _had_sources = False
+    _is_customised = False  # Whether a user's code stands in one of sacreBLEU's hooks.
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         metric = super().__new__(cls)
@@ -134,6 +135,9 @@ class Metric(base.Metric):
         """The `Score` of one hypothesis against a flat list of references."""
         batch = self.check_sentence(hypothesis, references, source)
         texts = [] if batch.references is None else batch.references.texts
+        if self._is_customised:
+            rows = self.statistics(batch.hypotheses, [[text] for text in texts])
+            return self._aggregate_and_compute(rows.tolist())
         self.note_call(len(texts), source is not None)
         self.before_scoring([batch.hypotheses], texts)
         return self.score_total(self._rows(batch)[0])
@@ -148,7 +152,7 @@ class Metric(base.Metric):
     ) -> Any:
         """The `Score` of a corpus. References are `[stream][segment]`, or `None` for the cache."""
         rows = self.statistics(hypotheses, references, sources=sources)
-        score = self.score_total(rows.sum(axis=0))
+        score = self._aggregate_and_compute(rows.tolist() if self._is_customised else rows)
         if n_bootstrap > 1:
             self.estimate_interval(score, rows, n_bootstrap)
         return score

@@ -128,7 +128,9 @@ def _for_test_set(
     language = base_language(target_language(pair))
     if not language_tokenizer(language):
         language = streams_language(references)
-    chosen, baselines = ([m.for_language(language) for m in side(pair)] for side in sides)
+    chosen, baselines = (
+        [metric.for_language(language).for_segments() for metric in side(pair)] for side in sides
+    )
     if references is not None:
         return [chosen, baselines]
     check_reference_free(chosen)
@@ -153,7 +155,7 @@ def _builder(metrics: Metrics) -> Callable[[str], Sequence[Metric]]:
     def build(key: str, language: str) -> Metric:
         if key.lower() == "sentbleu":
             return baseline_bleu(language)
-        return make_metric(key, trg_lang=language).for_segments()
+        return make_metric(key, trg_lang=language)
 
     return lambda pair: [
         build(metric, target_language(pair)) if isinstance(metric, str) else metric

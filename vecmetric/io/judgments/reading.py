@@ -88,12 +88,14 @@ def _is_mean(cell: str, row: int, values: np.ndarray) -> bool:
 
 def _judgments(table: Table) -> Judgments:
     columns = table.columns
-    references = columns.get("ref")
+    sources = _optional(table, "src", strip=False)
+    # A table of reference-free judgments may keep an empty ref column.
+    references = _optional(table, "ref", strip=False) if sources else columns.get("ref")
     for row, text in enumerate(references or columns["src"]):
         if not text.strip():
             kind = "reference" if references else "source"
             raise table.error(row, f"the {kind} is blank: fill it in, or remove the row")
-    sources, pairs = _optional(table, "src", strip=False), _language_pairs(table)
+    pairs = _language_pairs(table)
     if columns.keys() >= {"hyp1", "hyp2", "label"}:
         return Rankings(
             columns["hyp1"], columns["hyp2"], references, _labels(table), sources, pairs

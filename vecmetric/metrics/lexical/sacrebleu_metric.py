@@ -1,12 +1,13 @@
 """What BLEU, chrF and TER share: sacreBLEU's own numbers, from its code or from kernels."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vecmetric import kernels
 from vecmetric.core.batch import Batch
-from vecmetric.core.metric import Metric
+from vecmetric.core.metric import Metric, Streams, Texts, grid_in_chunks
 from vecmetric.core.prepared_metric import PreparedMetric
 from vecmetric.metrics.lexical import route
 from vecmetric.text.languages import warn_if_unsplit
@@ -15,7 +16,8 @@ from vecmetric.text.languages import warn_if_unsplit
 _HOOKS = frozenset({
     "_preprocess_segment", "_extract_reference_info", "_compute_segment_statistics",
     "_compute_score_from_stats", "_get_closest_ref_len", "compute_bleu", "_remove_punctuation",
-    "_get_match_statistics", "_compute_f_score",
+    "_get_match_statistics", "_compute_f_score", "_extract_corpus_statistics",
+    "_aggregate_and_compute",
 })  # fmt: skip
 
 
@@ -48,7 +50,7 @@ class SacrebleuMetric(PreparedMetric):
         cls._overrides_hooks = not packages <= {"sacrebleu", "vecmetric"}
 
     @property
-    def _is_customised(self) -> bool:
+    def _is_customised(self) -> bool:  # type: ignore[override]
         """Whether a user's code stands in a hook. The kernels would pass over it."""
         return self._overrides_hooks or any(map(vars(self).get, _HOOKS))
 
@@ -67,6 +69,20 @@ class SacrebleuMetric(PreparedMetric):
         if not (route.kernels_count() or self._is_customised):
             route.kernels_count([(self.key, self)], *systems, references)
 
+    def system_statistics(
+        self,
+        systems: Sequence[Texts],
+        references: Streams | None = None,
+        *,
+        sources: Texts | None = None,
+    ) -> np.ndarray:
+        if self._is_customised:
+            return np.array([self._extract_corpus_statistics(s, references) for s in systems])
+        return super().system_statistics(systems, references, sources=sources)
+
+    def _extract_corpus_statistics(self, hypotheses: Texts, references: Streams | None) -> Any:
+        return super().system_statistics([hypotheses], references)[0].tolist()
+
     def batch_rows(self, batch: Batch) -> np.ndarray:
         if self._uses_kernels:
             return super().batch_rows(batch)
@@ -83,7 +99,10 @@ class SacrebleuMetric(PreparedMetric):
         self, texts: list[str], left: np.ndarray, right: np.ndarray, source: str | None
     ) -> np.ndarray:
         if self._is_customised:
-            return Metric.grid_scores(self, texts, left, right, source)
+            array: Any = np.array(texts, object)
+            return grid_in_chunks(
+                lambda i, j: self.segment_scores(array[i], [array[j]]), left, right
+            )
         if grids := self._ngram_grids(texts):
             return kernels.grids.grid_scores(grids, self.score_rows, left, right)
         return super().grid_scores(texts, left, right, source)
