@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from vecmetric.cli import main
 from vecmetric.correlation.measures import Bootstrap, pair_measures, score_measures
 from vecmetric.correlation.results import estimate
 from vecmetric.io.judgments import Rankings, Scores
+from vecmetric.metrics import make_metric
 
 SYSTEMS, SEGMENTS = 4, 30
 
@@ -34,6 +36,16 @@ def values(row):
     return {name: statistic.value for name, statistic in row.statistics.items()}
 
 
+def distinct_accuracy(judged, scores):
+    firsts = {}
+    for source, text, *row in zip(
+        judged.sources, judged.hypotheses, judged.scores, scores, strict=True
+    ):
+        firsts.setdefault(source, {}).setdefault(text, row)
+    pairs = [pair for texts in firsts.values() for pair in combinations(texts.values(), 2)]
+    return np.mean([0.5 if m == n else (a > b) == (m > n) for (a, m), (b, n) in pairs if a != b])
+
+
 @pytest.mark.parametrize("key, sign", [("chrf", 1), ("ter", -1)])
 def test_every_statistic_from_sacrebleus_scores(rated, key, sign):
     sentence, corpus = (getattr(sacrebleu, f"{level}_{key}") for level in ("sentence", "corpus"))
@@ -54,6 +66,7 @@ def test_every_statistic_from_sacrebleus_scores(rated, key, sign):
             "tau": c.tau(gaps, labels),
             "tau_wmt14": c.tau_wmt14(gaps, labels),
             "pair_accuracy": c.pair_accuracy(gaps, labels),
+            "distinct_pair_accuracy": distinct_accuracy(rated, scores.ravel()),
             "accuracy": c.accuracy(gaps, labels),
             "calibrated_accuracy": c.calibrated_accuracy(gaps, labels, segments)[0],
             "system_pearson": stats.pearsonr(systems, means).statistic,
@@ -133,6 +146,48 @@ def test_an_empty_ref_column_means_no_references(tmp_path):
         correlate("chrf", judged)
     with pytest.raises(ValueError, match="the vote needs references"):
         BleuMeteorRougeVote().fit(judged)
+
+
+def test_a_column_is_judged_as_the_metric_that_wrote_it(rated):
+    own = make_metric("rougel").segment_scores(rated.hypotheses, [rated.references])
+    judged = replace(rated, columns={"published": own})
+    metric, column = correlate("rougel", judged, baselines=[], columns="published").rows
+    assert column.metric == "published" and values(column) == pytest.approx(values(metric))
+    assert metric.statistics["pearson"].p_values == {"published": 1}
+
+
+def test_rows_that_a_column_lacks_are_left_out_for_every_metric(rated):
+    filled = np.arange(len(rated)) % 7 > 0
+    judged = replace(rated, columns={"a": np.where(filled, rated.scores, np.nan)})
+    with pytest.warns(UserWarning, match="18 of 120 rows lack a value in a"):
+        result = correlate("ter", judged, columns=["a"], resamples=100)
+    assert result == correlate("ter", judged.take(filled), columns=["a"], resamples=100)
+    assert result.rows[0].statistics["pearson"].worse_than[-1] == "a"
+
+
+def test_the_mean_has_the_columns_that_every_set_has(rated):
+    empty = np.full(len(rated), np.nan)
+    sets = [replace(rated, columns={"a": a, "b": rated.scores}) for a in (-rated.scores, empty)]
+    rows = correlate([], sets, baselines="chrf", columns=["a", "b"], resamples=0).rows
+    assert [row.metric for row in rows] == ["chrF2", "a", "b", "chrF2", "b", "chrF2", "b"]
+    assert values(rows[-1])["distinct_pair_accuracy"] == 1
+    with pytest.raises(ValueError, match="named 'c': they have a, b"):
+        correlate("chrf", sets, columns="c")
+
+
+def test_the_command_takes_columns_and_excludes_systems(tmp_path, capsys):
+    rows = ["refB,a b,-9,9", "x,a,3,2", "y,a,0,2", "z,b,2,2", "w,c,1,1"]
+    path = tmp_path / "a.csv"
+    path.write_text("system,mt,score,comet,ref\n" + "".join(f"{row},a c\n" for row in rows))
+    flags = ["-m", "chrf", "--columns", "comet", "--exclude-systems", "ref*", "-f", "json"]
+    main(["correlate", str(path), *flags])
+    column = json.loads(capsys.readouterr().out)[-1]
+    assert (column["metric"], column["judgments"]) == ("comet", 4)
+    assert column["statistics"]["distinct_pair_accuracy"]["value"] == pytest.approx(2.5 / 3)
+    with pytest.warns(UserWarning, match="no system matches"):
+        correlate("chrf", path, exclude_systems="Ref*")
+    with pytest.raises(ValueError, match="no row is left"):
+        correlate("chrf", path, exclude_systems="*")
 
 
 def test_system_accuracy_counts_a_pair_that_people_tied():

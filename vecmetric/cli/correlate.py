@@ -23,6 +23,8 @@ def main(argv: list[str]) -> None:
         parser.error("system-level judging takes both --references (or --source) and -i")
     if len(args.judgments) > 1 and (args.labels or args.input):
         parser.error("--labels and -i go with one judgments file")
+    if args.input and (args.columns or args.exclude_systems):
+        parser.error("--columns and --exclude-systems go with a table of segment scores, not -i")
     if args.plot:
         from vecmetric.correlation.plot import plot_format
 
@@ -50,6 +52,20 @@ def _parser() -> options.Parser:
         default=list(BASELINES),
         metavar="METRIC",
         help=f"at their default settings, to test against (default: {' '.join(BASELINES)})",
+    )
+    add(
+        "--columns",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="columns of FILE as further baselines, such as a published metric's scores",
+    )
+    add(
+        "--exclude-systems",
+        nargs="+",
+        default=[],
+        metavar="PATTERN",
+        help="leave out the rows of these systems, such as 'ref*'",
     )
     add(
         "--margin",
@@ -82,6 +98,8 @@ def _on_segments(args: argparse.Namespace) -> Correlations:
         _builder(args),
         {f: read_judgments(f, args.labels, encoding=args.encoding) for f in args.judgments},
         baselines=args.baselines,
+        columns=args.columns,
+        exclude_systems=args.exclude_systems,
         language_pair=args.langpair or "",
         margin=args.margin,
         resamples=args.resamples,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from vecmetric.core import inputs, resampling
 from vecmetric.core.metric import Metric, Streams, Texts, check_metric, check_reference_free
 from vecmetric.core.result_names import distinct_names
-from vecmetric.correlation.evidence import Evidence, on_rankings, on_scores, on_systems
+from vecmetric.correlation import evidence, selection
+from vecmetric.correlation.evidence import Evidence
 from vecmetric.correlation.measures import FEWEST_SYSTEMS, MOST_SYSTEMS, Bootstrap, Measure
 from vecmetric.correlation.results import Agreement, Correlations, estimate
 from vecmetric.io.judgments import Judgments, Scores, judgment_sets, read_judgments
@@ -49,6 +50,8 @@ def correlate(
     judgments: Data | Sequence[Data] | Mapping[str, Data],
     *,
     baselines: Metrics = BASELINES,
+    columns: str | Sequence[str] = (),
+    exclude_systems: str | Sequence[str] = (),
     language_pair: str = "",
     margin: float = 0.0,
     resamples: int = 1000,
@@ -61,22 +64,31 @@ def correlate(
     less than `margin` apart are a tie when they are paired. Several sets of one kind get a last
     row each with their mean. `resamples=0` skips intervals and tests. Judgments without references
     leave out the baselines that need them.
+
+    `columns` names further baselines among `Scores.columns`, such as a published metric's scores.
+    Rows with no value there are left out for every metric. So are the systems that match a pattern
+    of `exclude_systems`, such as "ref*".
     """
     if not margin >= 0:
         raise ValueError(f"margin should be 0 or more, not {margin}")
     bootstraps, sides = _bootstraps(resamples), [_builder(metrics), _builder(baselines)]
-    groups = []
-    for data, whole in _named(judgments):
+    columns, excluded = ([v] if isinstance(v, str) else [*v] for v in (columns, exclude_systems))
+    named, groups = _named(judgments), []
+    selection.check_choices([whole for _, whole in named], columns, excluded)
+    for data, whole in named:
         for own_pair, judged in whole.by_language_pair().items():
             pair, bootstrap = own_pair or standard_pair(language_pair), next(bootstraps)
+            published = []
             if isinstance(judged, Scores):
-                run = partial(on_scores, judged=judged, margin=margin, bootstrap=bootstrap)
-            else:
-                run = partial(on_rankings, judged=judged, bootstrap=bootstrap)
+                judged, present = selection.select(data, judged, columns, excluded)
+                scored = [evidence.by_column(name, judged.columns[name]) for name in present]
+                published = [evidence.on_scores(s, judged, margin, bootstrap) for s in scored]
             references = [judged.references] if judged.references else None
-            ready = _for_test_set(sides, pair, references)
-            chosen, beside = (list(map(run, side)) for side in ready)
-            groups.append(_Group(data, pair, len(judged), chosen, beside))
+            chosen, beside = (
+                [evidence.on_judgments(metric, judged, margin, bootstrap) for metric in side]
+                for side in _for_test_set(sides, pair, references)
+            )
+            groups.append(_Group(data, pair, len(judged), chosen, beside + published))
     rows = [row for group in groups for row in _rows(group)]
     for kind in ("scores", "rankings"):
         alike = [g for g in groups if any(e.points.kind == kind for e in g.chosen + g.baselines)]
@@ -114,7 +126,7 @@ def correlate_systems(
 
     def run(metric: Metric) -> Evidence:
         rows = metric.system_statistics(list(systems.values()), references, sources=sources)
-        return on_systems(metric, rows, human, bootstrap)
+        return evidence.on_systems(evidence.by_metric(metric, rows), human, bootstrap)
 
     ready = _for_test_set([_builder(metrics), _builder(baselines)], language_pair, references)
     chosen, beside = (list(map(run, side)) for side in ready)
@@ -193,20 +205,20 @@ def _rows(group: _Group, *, plotted: bool = True) -> list[Agreement]:
         raise ValueError("there is no metric to judge: name at least one")
     named = dict(zip(distinct_names([e.name for e in everything]), everything, strict=True))
     rows = []
-    for place, (name, evidence) in enumerate(named.items()):
+    for place, (name, own) in enumerate(named.items()):
         against = list(named.items())[len(tested) :] if place < len(tested) else []
         estimates = {
             key: estimate(key, measure, {other: e.measures[key] for other, e in against})
-            for key, measure in evidence.measures.items()
+            for key, measure in own.measures.items()
         }
-        signature, points = (evidence.signature, evidence.points) if plotted else (None, None)
+        signature, points = (own.signature, own.points) if plotted else (None, None)
         where = group.data, group.language_pair, group.judgments
-        rows.append(Agreement(*where, name, signature, estimates, evidence.details, points))
+        rows.append(Agreement(*where, name, signature, estimates, own.details, points))
     return rows
 
 
 def _mean_group(groups: list[_Group], kind: str) -> _Group:
-    """Equal weight for each group, as in WMT, on the statistics that all of them have."""
+    """Equal weight for each group, as in WMT, on the statistics and baselines that all have."""
 
     def mean(parts: tuple[Evidence, ...]) -> Evidence:
         measures = {
@@ -221,12 +233,16 @@ def _mean_group(groups: list[_Group], kind: str) -> _Group:
         name = parts[0].name if len(names) == 1 else parts[0].name.partition("[")[0]
         return Evidence(name, " ".join(p.signature for p in parts), parts[0].points, measures)
 
-    baselines = [group.baselines for group in groups]
-    same_baselines = len(set(map(len, baselines))) == 1  # A set without references has fewer.
+    def by_name(group: _Group) -> dict[str, Evidence]:
+        names = distinct_names(e.name.partition("[")[0] for e in group.baselines)
+        return dict(zip(names, group.baselines, strict=True))
+
+    baselines = list(map(by_name, groups))  # A set may lack references, or a column.
+    common = [name for name in baselines[0] if all(name in own for own in baselines)]
     return _Group(
         f"mean of {len(groups)} sets of {kind}",
         "",
         sum(group.judgments for group in groups),
         [mean(parts) for parts in zip(*(group.chosen for group in groups), strict=True)],
-        [mean(parts) for parts in zip(*baselines, strict=True)] if same_baselines else [],
+        [mean(tuple(own[name] for own in baselines)) for name in common],
     )

@@ -101,6 +101,19 @@ def pair_measures(
     return measures, {"tie_threshold": threshold, "all_ties_accuracy": float(all_ties)}
 
 
+def half_tie_accuracy(
+    gaps: np.ndarray, labels: np.ndarray, segments: np.ndarray, bootstrap: Bootstrap
+) -> Measure:
+    """(agreements + the metric's ties / 2) / pairs that people did not tie"""
+    untied = labels != 0
+    numbers = np.unique(segments[untied], return_inverse=True)[1]
+    pairs = np.bincount(numbers)
+    credit = np.bincount(numbers, (1 + np.sign(gaps * labels)[untied]) / 2)
+    if not len(pairs):
+        return Measure(np.nan, np.full(bootstrap.resamples, np.nan))
+    return bootstrap.measure(lambda n: (n @ credit) / (n @ pairs), len(pairs), len(pairs))
+
+
 def system_measures(
     scores: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     shape: tuple[int, int],

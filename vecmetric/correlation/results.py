@@ -20,6 +20,7 @@ _TABLES = (
         "tau_b": "tau-b",
         "tau": "tau",
         "pair_accuracy": "pair acc.",
+        "distinct_pair_accuracy": "distinct acc.",
         "accuracy": "3-class acc.",
         "calibrated_accuracy": "acc_eq",
     },

@@ -117,6 +117,12 @@ class Scores(_Rows):
         distinct = systems[first] != systems[second]
         return first[distinct], second[distinct]
 
+    def repeats(self) -> np.ndarray:
+        """`(n,)`: whether an earlier row of the same segment has the same texts."""
+        references = self.references or [""] * len(self)
+        keys = number_keys(zip(self.segments().tolist(), references, self.hypotheses, strict=True))
+        return np.unique(keys, return_index=True)[1][keys] != np.arange(len(self))
+
     def to_rankings(self, margin: float = 0.0) -> "Rankings":
         """The `pairs` whose scores differ by at least `margin`, as in WMT's daRR. No ties."""
         if not margin >= 0:
