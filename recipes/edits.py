@@ -19,6 +19,8 @@ NEGATORS = {
     "de": "nicht nie niemals kein keine keinen keiner ohne nichts niemand",
     "ru": "не нет никогда без ни",
     "zh": "不 没 没有 未 无",
+    "uk": "не ні ніколи без",
+    "cs": "ne nikdy bez",
 }
 AUXILIARIES = "is are was were will would has have had can could should does did do must may"
 LIGHT_WORDS = {
@@ -27,6 +29,7 @@ LIGHT_WORDS = {
     "ru": "также же ведь просто действительно очень",
     "zh": "了 也 就 还 其实",
 }
+UNSPACED = ("zh", "ja")
 CONJUNCTIONS = {"and", "or", "und", "oder", "и", "или"}
 NUMBER_WORDS = {
     "en": "two three four five six seven eight nine ten",
@@ -66,6 +69,9 @@ ERRORS = {
     "mistranslate": 4,
     "intrude": 1,
     "leave_untranslated": 1,
+    "shuffle": 2,
+    "truncate": 2,
+    "recase": 1,
 }
 
 
@@ -101,8 +107,8 @@ class Editor:
 
     def __init__(self, language, groups, excluded):
         self.language, self.random = language, Random(0)
-        self.negators = NEGATORS[language].split()
-        self.number_words = NUMBER_WORDS[language].split()
+        self.negators = NEGATORS.get(language, "").split()
+        self.number_words = NUMBER_WORDS.get(language, "").split()
         self.sentences = [words_of(group[0]) for group in groups]
         self.followers = defaultdict(list)
         for words in self.sentences:
@@ -210,7 +216,7 @@ class Editor:
 
     def lighten(self, words):
         """Drop a word that carries next to nothing, or add one after an auxiliary."""
-        light = LIGHT_WORDS[self.language].split()
+        light = LIGHT_WORDS.get(self.language, "").split()
         i = self._pick(words, lambda i: i > 0 and words[i].strip() in light)
         if i is not None:
             return words[:i] + words[i + 1 :]
@@ -245,6 +251,8 @@ class Editor:
         return found
 
     def negate(self, words, source=None):
+        if not self.negators:
+            return None
         if self.language == "en":
             i = self._pick(words[:-1], lambda i: words[i].strip() in AUXILIARIES.split())
             if i is None or self._negative(core(words[i : i + 2])):
@@ -299,7 +307,7 @@ class Editor:
 
     def delete(self, words, source):
         start, stop = self._span(words, self.random.choice((2, 4, 12)))
-        light = LIGHT_WORDS[self.language].split()
+        light = LIGHT_WORDS.get(self.language, "").split()
         lost = [word for word in words[start:stop] if is_content(word) and core(word) not in light]
         return words[:start] + words[stop:] if lost else None
 
@@ -308,7 +316,7 @@ class Editor:
         if self.random.random() < 0.15:  # The whole text, or its end, comes again.
             start, stop = self.random.choice((0, start)), len(words)
         copies = self.random.choice((1, 1, 1, 2, 4)) if stop - start <= 8 else 1
-        space = "" if self.language == "zh" else " "
+        space = "" if self.language in UNSPACED else " "
         repeated = words_of((space + core(words[start:stop])) * copies)
         return words[:stop] + repeated + words[stop:] if any(map(is_content, repeated)) else None
 
@@ -327,6 +335,25 @@ class Editor:
         start, stop = self._span(other, 10)
         at = self.random.randint(1, len(words))
         return words[:at] + other[start:stop] + words[at:] if stop - start > 1 and start else None
+
+    def shuffle(self, words, source):
+        """The words of a phrase, or of the whole text, in another order."""
+        start, stop = self.random.choice(((0, len(words)), self._span(words, 8)))
+        if stop - start < 4:
+            return None
+        space = "" if self.language in UNSPACED else " "
+        phrase = self.random.sample([word.strip() for word in words[start:stop]], stop - start)
+        return put(words, start, stop, space.join(phrase))
+
+    def truncate(self, words, source):
+        kept = self.random.randint(1, max(len(words) - 2, 1))
+        stop = words[-1:] if self.random.random() < 0.5 and not is_content(words[-1]) else []
+        return words[:kept] + stop if any(map(is_content, words[kept:])) else None
+
+    def recase(self, words, source):
+        i = self._pick(words, lambda i: is_content(words[i]))
+        change = self.random.choice((str.upper, str.upper, str.lower, str.title))
+        return None if i is None else [*words[:i], change(words[i]), *words[i + 1 :]]
 
     def leave_untranslated(self, words, source):
         """The first or last part of the text is the source's instead."""

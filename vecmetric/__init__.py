@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from vecmetric.metrics.loading import load as load
     from vecmetric.metrics.vector.distance import VecDistanceMetric as VecDistanceMetric
     from vecmetric.metrics.vector.mlp import VecMLPMetric as VecMLPMetric
+    from vecmetric.metrics.vector.qe import VecQEMetric as VecQEMetric
     from vecmetric.metrics.vote import BleuMeteorRougeVote as BleuMeteorRougeVote
     from vecmetric.ranking import rank as rank
     from vecmetric.significance import paired_test as paired_test
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "vecmetric.metrics": "BLEU CHRF TER METEOR ROUGEL SentenceBLEU VecDistanceMetric VecMLPMetric "
-    "BleuMeteorRougeVote",
+    "VecQEMetric BleuMeteorRougeVote",
     "vecmetric.metrics.function": "FunctionMetric",
     "vecmetric.core.batch": "Batch",
     "vecmetric.core.metric": "Metric",

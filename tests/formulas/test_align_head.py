@@ -33,6 +33,6 @@ def test_numpy_and_torch_agree(views, seed):
 
     expected, found = run(np.asarray), run(torch.from_numpy)
     assert np.ptp(expected.scores[:6]) > 1 and expected.scores[6] == 100
-    np.testing.assert_array_equal(found.links.partner, expected.links.partner)
+    np.testing.assert_array_equal(found.partner, expected.partner)
     np.testing.assert_allclose(found.costs, expected.costs, atol=1e-4)
     np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3)

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from vecmetric.backends.base import Backend, Embedded
 from vecmetric.backends.entries import ENCODERS
+from vecmetric.core.inputs import choose
 
 __all__ = ["Backend", "Embedded", "get_backend", "parse_name"]
 
+PRECISIONS = ("fast", "float32")
 _CLASSES = {
     "TableBackend": "table",
     "EncoderBackend": "encoder",
@@ -49,12 +51,20 @@ def parse_name(name: str) -> BackendName:
 
 
 def get_backend(
-    backend: Any, *, trg_lang: str = "", device: str | None = None, **options: Any
+    backend: Any,
+    *,
+    trg_lang: str = "",
+    device: str | None = None,
+    precision: str | None = None,
+    **options: Any,
 ) -> Backend:
     """The backend that a metric's `backend=` names.
 
     `options` go to its class. A name can carry them too, as in "hf:roberta-base,layer=10".
+    `precision` goes to the named encoders: all other backends compute in float32.
     """
+    if precision is not None:
+        choose("precision", precision, PRECISIONS)
     if isinstance(backend, Backend):
         return backend
     if hasattr(backend, "token_states"):
@@ -66,11 +76,13 @@ def get_backend(
     options.update(settings)
     if not name or not (place or name in ("fast", *ENCODERS)):
         raise ValueError(
-            f"unknown backend {backend!r:.80}: use 'fast', 'accurate', 'w2v:PATH', "
+            f"unknown backend {backend!r:.80}: use 'fast', 'accurate', 'minilm', 'w2v:PATH', "
             "'hf:NAME_OR_FOLDER', 'nmt:NAME_OR_FOLDER', gensim KeyedVectors or a backend object"
         )
     if name not in ("fast", "w2v"):
         options.setdefault("device", device)
+    if name in ENCODERS and precision:
+        options.setdefault("precision", precision)
     if name == "nmt":
         options.setdefault("trg_lang", trg_lang)
     arguments = (name, place or None) if name in ENCODERS else (place or None,)

@@ -86,6 +86,11 @@ class Backend(ABC):
     """Whether a token's vector depends on the text around it."""
 
     @property
+    def arithmetic(self) -> str | None:
+        """What the encoder computes in, for a backend whose `precision` can be chosen."""
+        return None
+
+    @property
     def languages(self) -> frozenset[str] | None:
         """The codes of the languages that the vectors were trained on; `None` if not known."""
         return None

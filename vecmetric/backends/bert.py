@@ -41,12 +41,17 @@ def read_weights(
     """
     positions = read("embeddings.position_embeddings.weight")[architecture.position_offset :]
     yield "position", positions + read("embeddings.token_type_embeddings.weight")[0]
-    for kind in ("weight", "bias"):
+    for kind in ("bias", "weight"):  # A converted matrix can then take in its bias.
         yield f"norm.{kind}", read(f"embeddings.LayerNorm.{kind}")
         for n in range(layers):
             for part, names in _PARTS.items():
                 tensors = [read(f"encoder.layer.{n}.{name}.{kind}") for name in names]
                 yield f"{n}.{part}.{kind}", torch.cat(tensors) if len(names) > 1 else tensors[0]
+
+
+def is_linear_weight(name: str) -> bool:
+    """Whether a name from `read_weights` is that of a linear layer's matrix."""
+    return name.endswith(tuple(f".{part}.weight" for part in LINEAR_PARTS))
 
 
 def hidden_states(

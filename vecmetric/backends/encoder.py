@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vecmetric.backends import bert
+from vecmetric.backends import PRECISIONS, bert, int8
 from vecmetric.backends.base import Embedded, ragged_take
 from vecmetric.backends.batching import batch_tokens, batches, windows
 from vecmetric.backends.device import check_device, choose_device, undisturbed
 from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.table import PretrainedBackend
+from vecmetric.core.inputs import choose
 from vecmetric.io import store
 
 
@@ -24,7 +25,10 @@ class EncoderBackend(PretrainedBackend):
     Layer 0 is the centred embedding table. Each sentence of a text is encoded alone.
 
     `adapters` are low-rank changes to the linear layers, named `N.PART.down` and `N.PART.up`.
-    They are merged into this object's weights: `weight + up @ down`.
+    They are merged into this object's weights: see `adapter_factors`.
+
+    With `precision="fast"` the linear layers run in 8-bit integers, where the device is an x86 CPU
+    and the encoder's entry has the statistics for it. Everything else runs in float32.
     """
 
     lowercase = False
@@ -36,6 +40,7 @@ class EncoderBackend(PretrainedBackend):
         *,
         layer: int | Sequence[int] | None = None,
         device: str | None = None,
+        precision: str = "fast",
         adapters: store.Arrays | None = None,
     ) -> None:
         super().__init__(name, folder)
@@ -46,7 +51,15 @@ class EncoderBackend(PretrainedBackend):
             raise ValueError(f"layer should be from 0 to {depth}, not {layer!r}")
         check_device(device)
         self.device = device
+        self.precision = choose("precision", precision, PRECISIONS)
         self.adapters = adapters or {}
+
+    @property
+    def arithmetic(self) -> str:
+        # Counting the GPUs does not start CUDA.
+        device = torch.device(self.device or ("cuda" if torch.cuda.device_count() else "cpu"))
+        possible = int8.SUPPORTED and device.type == "cpu" and self.entry.input_statistics
+        return "int8" if self.precision == "fast" and possible else "float32"
 
     def signature(self) -> dict[str, Any]:
         adapted = {"adapters": store.digest(self.adapters)} if self.adapters else {}
@@ -55,26 +68,31 @@ class EncoderBackend(PretrainedBackend):
     def recipe(self) -> dict[str, Any]:
         return {**super().recipe(), "layer": self.layers}
 
-    def adapted(self, layers: Sequence[int], adapters: store.Arrays) -> "EncoderBackend":
-        """A separate backend on the same files and device."""
+    def adapted(self, adapters: store.Arrays) -> "EncoderBackend":
+        """A separate backend on the same files and device, with the layers of an align head."""
         return EncoderBackend(
-            self.name, self.folder, layer=layers, device=self.device, adapters=adapters
+            self.name,
+            self.folder,
+            layer=self.entry.head_layers,
+            device=self.device,
+            precision=self.precision,
+            adapters=adapters,
         )
 
     def release(self) -> None:
-        if "_weights" in vars(self) and self._weights["position"].device.type != "cpu":
-            del self._weights  # They are read from their file again at the next use.
+        if "_layers" in vars(self) and self._layers[0]["position"].device.type != "cpu":
+            del self._layers  # They are read from their file again at the next use.
             torch.cuda.empty_cache()
 
     def read_weights(self) -> Iterator[tuple[str, Tensor]]:
         """Fresh copies of the weights of the layers in use, on the CPU, with adapters merged."""
         model, architecture = self.pretrained, self.entry.architecture
+        adapters = {name: array.astype(np.float32) for name, array in self.adapters.items()}
         for name, weight in bert.read_weights(
             lambda name: torch.from_numpy(model.read(name)), architecture, self.layers[-1]
         ):
-            if f"{(part := name.removesuffix('.weight'))}.up" in self.adapters:
-                factors = (self.adapters[f"{part}.{side}"] for side in ("up", "down"))
-                weight.addmm_(*(torch.tensor(factor, device="cpu").float() for factor in factors))
+            if f"{(part := name.removesuffix('.weight'))}.up" in adapters:
+                weight.addmm_(*map(torch.from_numpy, adapter_factors(adapters, part)))
             yield name, weight
 
     def states(
@@ -116,32 +134,55 @@ class EncoderBackend(PretrainedBackend):
             places = torch.from_numpy(kept.nonzero()[0]).to(device)
             yield tokens[kept], torch.cat(chosen, dim=1).index_select(0, places)
 
+    def load_layers(self) -> tuple[bert.Weights, bert.Linear]:
+        """What `states` needs, on this backend's device and in its arithmetic."""
+        with undisturbed(torch.device("cpu")):  # Adapters are merged, and weights rounded, there.
+            if self.arithmetic == "int8":
+                return int8.load_layers(self.read_weights(), self.input_statistics())
+            device = choose_device(self.device)
+            weights = {name: weight.to(device) for name, weight in self.read_weights()}
+            return weights, partial(bert.plain_linear, weights)
+
+    def input_statistics(self) -> store.Arrays:
+        """For each linear layer, `(2, inputs)`: the mean and standard deviation of its inputs."""
+        folder = self.entry.input_statistics
+        arrays = store.read(store.SHIPPED / folder)[1] if folder else {}
+        return {part: array.astype(np.float32) for part, array in arrays.items()}
+
+    def distinct_sentences(self, texts: list[str]) -> tuple[np.ndarray, ...]:
+        """`(ids, sentences, rows, offsets)`: each distinct sentence's tokens, and each text's.
+
+        Sentence k is `ids[sentences[k]:sentences[k + 1]]`, and text i is
+        `ids[rows[offsets[i]:offsets[i + 1]]]`.
+        """
+        ids, offsets, starts = self.pretrained.subwords.encode_sentences(texts)
+        bounds = np.append(starts.nonzero()[0], len(ids))
+        seen: dict[bytes, int] = {}
+        firsts = [
+            seen.setdefault(ids[a:b].tobytes(), i) for i, (a, b) in enumerate(pairwise(bounds))
+        ]
+        distinct, numbers = np.unique(np.array(firsts, np.int64), return_inverse=True)
+        tokens, sentences = ragged_take(bounds, distinct)
+        return ids[tokens], sentences, ragged_take(sentences, numbers)[0], offsets
+
     @cached_property
-    def _weights(self) -> bert.Weights:
-        device = choose_device(self.device)
-        with undisturbed(torch.device("cpu")):  # Adapters are merged there.
-            return {name: weight.to(device) for name, weight in self.read_weights()}
+    def _layers(self) -> tuple[bert.Weights, bert.Linear]:
+        return self.load_layers()
 
     @on_lasting_thread
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
-        subwords, weights = self.pretrained.subwords, self._weights
-        all_ids, text_offsets, starts = subwords.encode_sentences(texts)
-        ids, offsets, rows = _distinct_sentences(all_ids, starts)
+        ids, sentences, rows, offsets = self.distinct_sentences(texts)
         vectors = np.empty((len(ids), self.entry.architecture.width * len(self.layers)), np.float32)
-        device, linear = weights["position"].device, partial(bert.plain_linear, weights)
+        weights, linear = self._layers
+        device = weights["position"].device
         with undisturbed(device):
-            for tokens, states in self.states(weights, linear, ids, offsets, batch_tokens(device)):
+            for tokens, states in self.states(
+                weights, linear, ids, sentences, batch_tokens(device)
+            ):
                 vectors[tokens] = states.cpu().numpy()
-        return Embedded(vectors, rows, text_offsets, ids < subwords.size)
+        return Embedded(vectors, rows, offsets, ids < self.pretrained.subwords.size)
 
 
-def _distinct_sentences(
-    ids: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct sentences' ids and offsets, and the position of each of `ids` among them."""
-    offsets = np.append(starts.nonzero()[0], len(ids))
-    seen: dict[bytes, int] = {}
-    firsts = [seen.setdefault(ids[a:b].tobytes(), i) for i, (a, b) in enumerate(pairwise(offsets))]
-    distinct, numbers = np.unique(np.array(firsts, np.int64), return_inverse=True)
-    tokens, distinct_offsets = ragged_take(offsets, distinct)
-    return ids[tokens], distinct_offsets, ragged_take(distinct_offsets, numbers)[0]
+def adapter_factors(adapters: dict[str, Any], part: str) -> tuple[Any, Any]:
+    """The two matrices whose product is the adapter's change to the linear layer `part`."""
+    return adapters[f"{part}.up"], adapters[f"{part}.down"] * adapters.get(f"scale.{part}", 1)

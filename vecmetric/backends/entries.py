@@ -31,9 +31,15 @@ class Entry:
     architecture: Architecture
     layer: int
     """The layer that is read by default."""
+    head_layers: tuple[int, ...]
+    """The layers that an align head reads."""
+    first_adapted: int
+    """Training leaves the layers below this one as they are, which saves their backward pass."""
     languages: frozenset[str]
     unknown_token: str | None = None
-    """Whose embedding an unknown character gets. With `None`, each gets a random one of its own."""
+    """Near whose embedding those of unknown characters are drawn. By default, near the mean."""
+    input_statistics: str | None = None
+    """The shipped folder with the statistics that 8-bit arithmetic needs, if there is one."""
 
 
 def _codes(languages: str) -> frozenset[str]:
@@ -62,6 +68,8 @@ MINILM = Entry(
     prefix="",
     architecture=Architecture(width=384, layers=12, heads=12, epsilon=1e-12),
     layer=9,
+    head_layers=(0, 3, 7, 10),
+    first_adapted=2,
     languages=_MINILM_LANGUAGES,
 )
 XLMR = Entry(
@@ -71,9 +79,12 @@ XLMR = Entry(
     prefix="roberta.",
     architecture=Architecture(width=768, layers=12, heads=12, epsilon=1e-5, position_offset=2),
     layer=9,
+    head_layers=(0, 4, 7, 9),
+    first_adapted=3,
     languages=_XLMR_LANGUAGES,
     unknown_token="<unk>",
+    input_statistics="xlmr-inputs",
 )
 
-ENCODERS = {"accurate": MINILM, "xlmr": XLMR}
+ENCODERS = {"accurate": XLMR, "minilm": MINILM}
 """By backend name."""

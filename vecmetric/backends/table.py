@@ -36,6 +36,8 @@ class Pretrained:
             self.subwords = Subwords(folder / _FILES[1])
         except (ValueError, KeyError) as error:
             message = f"{folder} does not hold a whole copy of {entry.model}: {error}"
+            if entry is not MINILM:
+                message += f". For a copy of {MINILM.model}, use minilm:FOLDER"
             raise ValueError(message) from error
         self.mean = self._table[:_FREQUENT].mean(axis=0, dtype=np.float64).astype(np.float32)
 
@@ -47,16 +49,14 @@ class Pretrained:
         return tensor
 
     def rows(self, ids: np.ndarray) -> np.ndarray:
-        """The tokens' input embeddings. `Entry.unknown_token` decides an unknown character's."""
+        """The tokens' input embeddings. An unknown character's is drawn from its code point."""
         rows = self._table.take(ids, axis=0, mode="clip")
-        unknown = np.flatnonzero(ids >= self.subwords.size)
-        if self._entry.unknown_token:
-            rows[unknown] = self._table[self.subwords.special[self._entry.unknown_token]]
-            return rows
-        for row in unknown:
+        token = self._entry.unknown_token
+        centre = self._table[self.subwords.special[token]] if token else self.mean
+        for row in np.flatnonzero(ids >= self.subwords.size):
             # RandomState's stream is frozen, where Generator's may change with NumPy.
             noise = np.random.RandomState(ids[row]).standard_normal(rows.shape[1])
-            rows[row] = self.mean + _UNKNOWN_SPREAD * noise
+            rows[row] = centre + _UNKNOWN_SPREAD * noise
         return rows
 
     def _view(self, name: str) -> np.ndarray:

@@ -61,7 +61,7 @@ def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] =
     )
     add(
         "--backend",
-        help="token vectors for vec and mlp: fast (default), accurate, w2v:PATH, "
+        help="token vectors for vec and mlp: fast (default), accurate, minilm, w2v:PATH, "
         "hf:NAME_OR_FOLDER or nmt:NAME_OR_FOLDER",
     )
     add(
@@ -73,6 +73,11 @@ def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] =
     )
     add(
         "--device", help="where an encoder runs: cpu, cuda, cuda:1 (default: a GPU if there is one)"
+    )
+    add(
+        "--precision",
+        choices=["fast", "float32"],
+        help="an encoder's arithmetic (default: fast for accurate, which is 8-bit on x86 CPUs)",
     )
     add(
         "--meteor-synonyms",
@@ -158,7 +163,8 @@ def build_metrics(args: argparse.Namespace, *, sentence_level: bool = False) -> 
     `sentence_level` gives BLEU the effective order that single segments need.
     """
     shared = {"trg_lang": target_language(args.langpair)}
-    shared |= {name: vars(args)[name] for name in ("backend", "device") if vars(args)[name]}
+    names = ("backend", "device", "precision")
+    shared |= {name: vars(args)[name] for name in names if vars(args)[name]}
     saved = []
     if args.model:
         from vecmetric.metrics.loading import load

@@ -21,6 +21,7 @@ from vecmetric.train import Options
 _SHAPES = {
     "mlp": ("head", "pooling", "classes"),
     "vec": ("pooling", "distance", "mapped"),
+    "qe": (),
     "vote": ("classifier", "voters"),
 }
 _SETTINGS = [option.name for option in fields(Options)]
@@ -65,8 +66,9 @@ def _parser() -> Parser:
     add = parser.add_argument_group("the metric").add_argument
     add("--metric", "-m", choices=list(_SHAPES), type=str.lower, help="default: mlp")
     add("--model", metavar="FOLDER", help="go on training this saved model instead")
-    add("--backend", help="fast (default), accurate, w2v:PATH, hf:NAME or nmt:NAME")
+    add("--backend", help="fast (default), accurate, minilm, w2v:PATH, hf:NAME or nmt:NAME")
     add("--device", help="where an encoder runs: cpu, cuda, cuda:1")
+    add("--precision", choices=["fast", "float32"], help="an encoder's arithmetic")
     add("--head", choices=["align", *HEADS], help="mlp: its network (default: align)")
     add("--classes", type=int, choices=[1, 3], help="mlp: the pair head's outputs (default: 1)")
     add("--pooling", choices=["align", *POOLINGS], help="default: align; max for the other heads")
@@ -107,7 +109,7 @@ def _check_output(args: argparse.Namespace) -> None:
 
 
 def _metric(args: argparse.Namespace, judgments: list[Judgments]) -> Any:
-    shared = _given(args, ["backend", "device"])
+    shared = _given(args, ["backend", "device", "precision"])
     shape = _given(args, [name for names in _SHAPES.values() for name in names])
     if args.model:
         _refuse(shape, (), "cannot change the saved --model: drop one of the two flags")

@@ -150,7 +150,7 @@ class AlignHead(Model):
         distances = _GAIN * mean * xp.exp(scale + abs(parameters["curve"]) * xp.log(mean + 1e-6))
         # Squared, so that near a copy the tokens' costs decide, and not their spelling.
         distances = distances + parameters["lexical"] * relu(1 - _ROUNDING - chrf) ** 2
-        return PairScores(100 * xp.exp(-distances), distances, links, costs)
+        return PairScores(100 * xp.exp(-distances), distances, links.partner, costs)
 
 
 def _order_features(links: Links, chrf_feature: np.ndarray) -> np.ndarray:

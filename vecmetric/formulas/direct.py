@@ -138,7 +138,7 @@ class AlignedDistance(_Distance):
         added = _SMOOTHING_TOKENS * mean.clip(max=1) ** 4
         smoothed = mean * (tokens + added) / (tokens + _SMOOTHING_TOKENS)
         distances = unrelated * (smoothed + 1e-12) ** _EXPONENT
-        return PairScores(*_scored(distances, unrelated), links, costs)
+        return PairScores(*_scored(distances, unrelated), links.partner, costs)
 
     def _raw_distances(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded

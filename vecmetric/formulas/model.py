@@ -7,7 +7,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from vecmetric.backends import Embedded
-from vecmetric.formulas.alignment import Links
 from vecmetric.formulas.arrays import Array, Parameters
 
 
@@ -32,9 +31,11 @@ class PairScores(NamedTuple):
     scores: Array
     distances: Array
     """What each score was mapped from; lower is better."""
-    links: Links | None = None
+    partner: Array = None
+    """Where tokens are aligned: the position of each one's partner. All the hypotheses' tokens
+    come first, and then all the references'."""
     costs: Array = None
-    """Where tokens are aligned: each one's part in its pair's distance, up to a common factor."""
+    """In that order: each token's part in its pair's distance, up to a common factor."""
 
 
 class Model(ABC):
@@ -50,6 +51,10 @@ class Model(ABC):
     """Whether training ranks by the ratio of distances, so that a small error can lose clearly
     without costing many points."""
     reads_overlap: ClassVar[bool] = False
+    reads_source: ClassVar[bool] = False
+    """Whether `score_pairs` takes the sources too, after `overlap`. Any of them may be empty."""
+    threaded: ClassVar[bool] = True
+    """Whether scoring should run on our threads, as it need not where torch brings its own."""
 
     def reduce(self, embedded: Embedded) -> Embedded:
         """The step that has no parameters, which training takes only once for each text."""

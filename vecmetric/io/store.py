@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from vecmetric.atomic import replacing
+from vecmetric.io.migrations import migrate
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "models"
 _FORMAT_KEY = "vecmetric_format"
 _LOCK = ".vecmetric.lock"
@@ -108,7 +109,7 @@ def _read_once(path: Path) -> tuple[dict[str, Any], Arrays]:
     if digest(arrays) != config.pop("weights"):
         raise ValueError("its weights were changed after they were saved")
     del config[_FORMAT_KEY]
-    return config, arrays
+    return migrate(config, version), arrays
 
 
 def _weights_file(path: Path, config: dict[str, Any]) -> Path:

@@ -31,6 +31,7 @@ _CLASSES = {
     "rougel": ("lexical.rouge", "ROUGEL"),
     "vec": ("vector.distance", "VecDistanceMetric"),
     "mlp": ("vector.mlp", "VecMLPMetric"),
+    "qe": ("vector.qe", "VecQEMetric"),
     "vote": ("vote", "BleuMeteorRougeVote"),
 }
 KEYS = tuple(_CLASSES)
@@ -44,11 +45,20 @@ def metric_class(key: str) -> Any:
     return getattr(import_module(f"{__name__}.{module}"), name)
 
 
-def make_metric(key: str, *, backend: Any = None, device: str | None = None, **options: Any) -> Any:
-    """A metric by its command-line name. `backend` and `device` go to those that take them."""
+def make_metric(
+    key: str,
+    *,
+    backend: Any = None,
+    device: str | None = None,
+    precision: str | None = None,
+    **options: Any,
+) -> Any:
+    """A metric by its command-line name. The three named options go to those that take them."""
     kind = metric_class(key)
-    if kind.uses_backend:
-        options["backend"] = "fast" if backend is None else backend
+    if kind.uses_backend and backend is not None:
+        options["backend"] = backend
+    if kind.uses_precision and precision:
+        options["precision"] = precision
     if kind.uses_device:
         options["device"] = device
     return kind(**options)

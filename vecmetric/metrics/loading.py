@@ -13,13 +13,16 @@ from vecmetric.metrics import metric_class
 def load(folder: store.Folder, **options: Any) -> Any:
     """The metric that `save(folder)` wrote.
 
-    `options` are `references`, `sources`, `trg_lang`, `device`, and `backend` for a model that was
-    trained on a live object or whose backend's files have moved.
+    `options` are `references`, `sources`, `trg_lang`, `device`, `precision`, and `backend` for a
+    model that was trained on a live object or whose backend's files have moved.
     """
     config, arrays = store.read(folder)
     for saved in _saved_backends(config):
         _update_checkpoint_hash(saved, options.get("backend"))
-    return metric_class(config["metric"]).restore(config, arrays, **options)
+    kind = metric_class(config["metric"])
+    if not kind.uses_precision:
+        options.pop("precision", None)
+    return kind.restore(config, arrays, **options)
 
 
 def _saved_backends(part: Any) -> Iterator[dict[str, Any]]:

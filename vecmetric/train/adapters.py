@@ -1,82 +1,130 @@
 """Low-rank adapters: the encoder runs on each batch anew, with gradients into its weights."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from vecmetric.backends import Embedded, bert
-from vecmetric.backends.base import ragged_take
 from vecmetric.backends.device import choose_device
+from vecmetric.backends.encoder import EncoderBackend, adapter_factors
+from vecmetric.backends.int8 import Int8Linear
 from vecmetric.formulas.arrays import Parameters, take
-from vecmetric.train.options import Options
 
-_FIRST_LAYER = 2  # Lower layers stay as they are, and need no backward pass.
+PREFIX = "adapter."
+"""What the names of a model's adapters start with, among its other parameters."""
+FIXED = (f"{PREFIX}scale.",)
 _SAMPLE_TEXTS = 400  # Enough to estimate the mean and principal axes of the states.
 _SIZE_STEP = 256  # oneDNN compiles and keeps a kernel for each size of batch, so sizes are rounded.
+_RARE_INPUT = 0.3  # Of the median size, added so that an input that is nearly always 0 stays small.
+_RESIDUAL_GAIN = 0.5  # The layers that add to the residual stream have smaller outputs to change.
+
+
+class _FrozenProduct(torch.autograd.Function):
+    """A linear layer whose weights do not learn, in 8-bit integers both ways."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, layer: Callable, transposed: Callable) -> Tensor:
+        context.transposed = transposed
+        return layer(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        return context.transposed(gradient), None, None
+
+
+class AdaptedEncoder:
+    """An encoder whose linear layers are `W x + up @ down @ (scale * x)`, for learned `up`, `down`.
+
+    The fixed `scale` brings the inputs to one size, where their sizes are known, so that the few
+    very large ones do not decide every step.
+    """
+
+    def __init__(self, backend: EncoderBackend, bfloat16: bool = False) -> None:
+        self.device = choose_device(backend.device)
+        self._bfloat16 = bfloat16
+        self.backend = backend.adapted({})
+        if bfloat16:
+            self.backend.precision = "float32"
+        entry = backend.entry
+        layers = range(entry.first_adapted, entry.head_layers[-1])
+        self._parts = [f"{layer}.{part}" for layer in layers for part in bert.LINEAR_PARTS]
+
+    def start(self, rng: np.random.Generator, rank: int) -> Parameters:
+        """Adapters that change nothing yet."""
+        adapters, statistics = {}, self.backend.input_statistics()
+        for name, weight in self.backend.read_weights():
+            if (part := name.removesuffix(".weight")) not in self._parts:
+                continue
+            outputs, inputs = weight.shape
+            adapters[f"{PREFIX}{part}.down"] = rng.normal(0, inputs**-0.5, (rank, inputs))
+            adapters[f"{PREFIX}{part}.up"] = np.zeros((outputs, rank))
+            if part in statistics:
+                size = np.hypot(*statistics[part])  # The root mean square.
+                gain = _RESIDUAL_GAIN if part.endswith(("mix", "shrink")) else 1
+                adapters[f"{PREFIX}scale.{part}"] = gain / (size + _RARE_INPUT * np.median(size))
+        return adapters
+
+    def embed(self, parameters: Parameters, texts: list[str]) -> Embedded:
+        """These texts, with vectors that are a function of the adapters among `parameters`."""
+        adapters = {
+            n.removeprefix(PREFIX): x for n, x in parameters.items() if n.startswith(PREFIX)
+        }
+        weights, frozen = self._layers
+        ids, sentences, rows, offsets = self.backend.distinct_sentences(texts)
+        count = len(ids)
+        if self._bfloat16:  # A filler rounds the batch up, with two special tokens a sentence.
+            ids = np.pad(ids, (0, -(count + 2 * len(sentences) + 1) % _SIZE_STEP + 1))
+            sentences = np.append(sentences, len(ids))
+
+        def linear(x: Tensor, name: str) -> Tensor:
+            if name in self._transposed:
+                y = _FrozenProduct.apply(x, lambda x: frozen(x, name), self._transposed[name])
+            else:
+                y = frozen(x, name)
+            if f"{name}.down" not in adapters:
+                return y
+            up, down = adapter_factors(adapters, name)
+            return torch.addmm(y, x @ down.T, up.T)
+
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            batches = self.backend.states(weights, linear, ids, sentences, budget=sys.maxsize)
+            places, states = zip(*batches, strict=True)
+        vectors = take(torch.cat(states), np.argsort(np.concatenate(places))[:count])
+        return Embedded(vectors, rows, offsets)
+
+    @cached_property
+    def _layers(self) -> tuple[bert.Weights, bert.Linear]:
+        weights, linear = self.backend.load_layers()
+        if self._bfloat16:
+            weights |= {n: w.bfloat16() for n, w in weights.items() if bert.is_linear_weight(n)}
+        return weights, linear
+
+    @cached_property
+    def _transposed(self) -> dict[str, Int8Linear]:
+        """For the backward pass of each adapted layer that runs in 8-bit integers."""
+        if self.backend.arithmetic != "int8":
+            return {}
+        weights = ((n.removesuffix(".weight"), w) for n, w in self.backend.read_weights())
+        return {part: Int8Linear(weight.T) for part, weight in weights if part in self._parts}
 
 
 class Adapting:
-    """The training texts, and an encoder whose adapters are the parameters that start `prefix`."""
+    """The training texts, to be encoded anew at each step. `offsets` counts their tokens."""
 
-    def __init__(
-        self, backend: Any, layers: Sequence[int], texts: list[str], prefix: str, options: Options
-    ) -> None:
-        self.device = choose_device(backend.device)
-        self.prefix = prefix
-        self._backend, self._texts, self._options = backend.adapted(layers, {}), texts, options
-        self._ids, self.offsets, self._starts = backend.pretrained.subwords.encode_sentences(texts)
-
-    @cached_property
-    def _weights(self) -> bert.Weights:
-        weights = {}
-        for name, weight in self._backend.read_weights():
-            halved = self._options.bfloat16 and name.endswith(".weight") and weight.ndim == 2
-            weights[name] = weight.to(self.device, torch.bfloat16 if halved else torch.float32)
-        return weights
+    def __init__(self, backend: Any, texts: list[str], bfloat16: bool) -> None:
+        self.encoder, self._texts = AdaptedEncoder(backend, bfloat16), texts
+        self.offsets = backend.pretrained.subwords.encode(texts, lowercase=False)[1]
 
     def sample(self, texts: np.ndarray) -> Embedded:
         """Some of these texts, embedded without adapters."""
         chosen = texts[:: 1 + len(texts) // _SAMPLE_TEXTS]
-        temporary = self._backend.adapted(self._backend.layers, {})  # Its weights go with it.
+        temporary = self.encoder.backend.adapted({})  # Its weights go with it.
         return temporary.embed([self._texts[i] for i in chosen])
 
-    def start(self, rng: np.random.Generator) -> Parameters:
-        """Adapters that change nothing yet."""
-        rank, adapters = self._options.adapter_rank, {}
-        for layer in range(_FIRST_LAYER, self._backend.layers[-1]):
-            for part in bert.LINEAR_PARTS:
-                outputs, inputs = self._weights[f"{layer}.{part}.weight"].shape
-                name = f"{self.prefix}{layer}.{part}"
-                adapters[f"{name}.down"] = rng.normal(0, inputs**-0.5, (rank, inputs))
-                adapters[f"{name}.up"] = np.zeros((outputs, rank))
-        return adapters
-
     def embed(self, parameters: Parameters, texts: np.ndarray) -> Embedded:
-        """These texts, with vectors that are a function of the adapters."""
-        adapters = {
-            name.removeprefix(self.prefix): tensor
-            for name, tensor in parameters.items()
-            if name.startswith(self.prefix)
-        }
-        tokens, offsets = ragged_take(self.offsets, texts)
-        # A filler text rounds the batch up, counting two special tokens for each sentence.
-        filler = -(len(tokens) + 2 * self._starts[tokens].sum() + 3) % _SIZE_STEP + 1
-        ids = np.pad(self._ids[tokens], (0, filler))
-        starts = np.append(self._starts[tokens], np.arange(filler) == 0)
-        sentences, weights = np.append(starts.nonzero()[0], len(ids)), self._weights
-
-        def linear(x: torch.Tensor, name: str) -> torch.Tensor:
-            y = bert.plain_linear(weights, x, name)
-            if f"{name}.down" not in adapters:
-                return y
-            return torch.addmm(y, x @ adapters[f"{name}.down"].T, adapters[f"{name}.up"].T)
-
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._options.bfloat16):
-            batches = self._backend.states(weights, linear, ids, sentences, budget=sys.maxsize)
-            places, states = zip(*batches, strict=True)
-        vectors = take(torch.cat(states), np.argsort(np.concatenate(places))[: len(tokens)])
-        return Embedded(vectors, np.arange(len(tokens)), offsets)
+        return self.encoder.embed(parameters, [self._texts[i] for i in texts])

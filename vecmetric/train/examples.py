@@ -16,7 +16,7 @@ from vecmetric.io.judgments import Judgments, Scores, judgment_sets
 from vecmetric.text.typography import normalize
 from vecmetric.train.agreement import ordered_pairs, pair_accuracy
 
-_BLOCK_TEXTS = {True: 512, False: 16384}  # By whether the backend is contextual.
+_BLOCK_TEXTS = {True: 256, False: 16384}  # By whether the backend is contextual.
 _CHECKED_PAIRS, _BLOCK_PAIRS = 8192, 128  # Enough to know an accuracy to about half a point.
 
 
@@ -25,7 +25,9 @@ class Examples:
 
     Row k, of set `origin[k]`, judges the pair `first[k]`. Where `ranked[k]`, `target[k]` is its
     label against the pair `second[k]`; otherwise it is a score, and `second[k] == first[k]`.
-    Pair p is the text `pairs[p, 0]` against the reference `pairs[p, 1]`.
+    Pair p is the text `pairs[p, 0]` against the reference `pairs[p, 1]`, or against the source for
+    a metric that needs no reference. For one that reads sources when given, `pairs[p, 2]` is the
+    source for every other reference and an empty text for the rest, so that both uses are trained.
     Scores for one source share their `segment`, and `alternatives` counts the other rows in it.
     `noisy[s]` is false for the sets that `certain` numbers. Empty sets keep their numbers.
     """
@@ -39,22 +41,24 @@ class Examples:
         judgment_sets(sets)  # Refuses anything else.
         normalized = cache(normalize)
         texts: dict[tuple[str, str], int] = {}
-        pairs: dict[tuple[int, int], int] = {}
+        pairs: dict[tuple[int, ...], int] = {}
         groups: dict[str, int] = {}
         segments: dict[tuple[int, int, int], int] = {}
         rows = []
+        embeds_with_source = metric.needs_source and metric.needs_references
         for origin, judged in enumerate(sets):
             if metric.needs_source and judged and judged.sources is None:
-                raise ValueError("this backend reads the source: the judgments need a src column")
-            if judged.references is None:
+                raise ValueError("this metric reads the source: the judgments need a src column")
+            others = judged.references if metric.needs_references else judged.sources or []
+            if others is None:
                 raise ValueError("this metric reads the reference: the judgments need a ref column")
             if isinstance(judged, Scores):
-                columns = [judged.hypotheses, judged.hypotheses, judged.references]
+                columns = [judged.hypotheses, judged.hypotheses, others]
             else:
-                columns = [judged.first, judged.second, judged.references]
+                columns = [judged.first, judged.second, others]
             for column in columns:
                 inputs.check_texts(column, "judged texts", metric.max_characters)
-            sources = judged.sources if metric.needs_source else None
+            sources = judged.sources if embeds_with_source else None
             targets = judged.scores if isinstance(judged, Scores) else judged.labels
             numbers = judged.segments().tolist()
             for row, three in enumerate(zip(*columns, strict=True)):
@@ -64,8 +68,14 @@ class Examples:
                 a, b, reference = (
                     texts.setdefault((normalized(text), source), len(texts)) for text in three
                 )
-                first, second = (pairs.setdefault((h, reference), len(pairs)) for h in (a, b))
-                group = groups.setdefault(normalized(three[2]), len(groups))
+                group, beside = groups.setdefault(normalized(three[2]), len(groups)), []
+                if metric.source_use == "read when given":
+                    given = judged.sources[row] if judged.sources and group % 2 else ""
+                    inputs.check_text(given, "a judged source", metric.max_characters)
+                    beside = [texts.setdefault((normalized(given), ""), len(texts))]
+                first, second = (
+                    pairs.setdefault((h, reference, *beside), len(pairs)) for h in (a, b)
+                )
                 segment = segments.setdefault((origin, numbers[row], reference), len(segments))
                 rows.append((origin, group, segment, first, second, targets[row]))
         if not rows:
@@ -84,7 +94,7 @@ class Examples:
         self.alternatives = (np.bincount(self.segment)[self.segment] - 1) * grouped
         self.pairs = np.array(list(pairs))
         self.texts = [text for text, _ in texts]
-        self.sources = [source for _, source in texts] if metric.needs_source else None
+        self.sources = [source for _, source in texts] if embeds_with_source else None
 
     def embed(self, model: Model, backend: Backend, progress: bool) -> Embedded:
         """Every text, embedded once and reduced as far as `model` can without parameters."""
@@ -102,7 +112,7 @@ class Examples:
         self, usable: np.ndarray, share: float, rng: np.random.Generator
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """For training and for validation: the rows of each reference whose texts are `usable`."""
-        whole = usable[self.pairs].all(axis=1)
+        whole = usable[self.pairs[:, :2]].all(axis=1)
         rows = np.flatnonzero(whole[self.first] & whole[self.second])
         if not len(rows):
             raise ValueError("there is no judgment to learn from: the backend finds no tokens")

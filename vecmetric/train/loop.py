@@ -14,6 +14,8 @@ from vecmetric.train.options import Options
 Tensors = dict[str, Tensor]
 Loss = Callable[[list[Any], bool], Tensor]
 """The summed loss of some items, given whether this is training rather than validation."""
+Parts = Callable[[list[Any]], list[list[Any]]]
+"""Cuts a batch into parts that fit in memory. Their gradients add up."""
 
 
 def as_tensors(
@@ -37,6 +39,7 @@ def descend(
     rng: np.random.Generator,
     rate_factors: dict[str, float] | None = None,
     accuracy: Callable[[], float] | None = None,
+    parts: Parts = lambda batch: [batch],
 ) -> bool:
     """Lower `loss` over `training`, and leave `parameters` as they were at their best validation.
 
@@ -59,7 +62,10 @@ def descend(
     lowest = best_loss = math.inf
     best = initial = None
     if accuracy and validation:
-        best_loss, least_accuracy = _mean_loss(loss, validation, options.batch_size), accuracy()
+        best_loss, least_accuracy = (
+            _mean_loss(loss, validation, options.batch_size, parts),
+            accuracy(),
+        )
         best = initial = _copies(learned)
     with tqdm(total=steps, desc="Training", disable=not options.progress, delay=1) as bar:
         for epoch in range(options.epochs):
@@ -69,17 +75,18 @@ def descend(
                 for group, factor in zip(optimizer.param_groups, factors, strict=True):
                     group["lr"] = rate * factor
                 batch = [training[i] for i in order[start : start + options.batch_size]]
-                value = loss(batch, True) / options.batch_size
-                if not value.isfinite():
-                    raise RuntimeError("training diverged: lower the learning rate")
                 optimizer.zero_grad()
-                value.backward()
+                for part in parts(batch):
+                    value = loss(part, True) / options.batch_size
+                    if not value.isfinite():
+                        raise RuntimeError("training diverged: lower the learning rate")
+                    value.backward()
                 torch.nn.utils.clip_grad_norm_(learned.values(), 1.0)
                 optimizer.step()
                 bar.update()
             if not validation:
                 continue
-            held_out = _mean_loss(loss, validation, options.batch_size)
+            held_out = _mean_loss(loss, validation, options.batch_size, parts)
             bar.set_postfix(epoch=epoch + 1, validation_loss=held_out, refresh=False)
             if held_out < best_loss and (not accuracy or accuracy() >= least_accuracy):
                 best_loss, best = held_out, _copies(learned)
@@ -108,6 +115,6 @@ def _schedule(options: Options, done: float, epoch: int, halvings: int) -> float
 
 
 @torch.no_grad()
-def _mean_loss(loss: Loss, items: Sequence[Any], size: int) -> float:
+def _mean_loss(loss: Loss, items: Sequence[Any], size: int, parts: Parts) -> float:
     batches = (list(items[start : start + size]) for start in range(0, len(items), size))
-    return sum(float(loss(batch, False)) for batch in batches) / len(items)
+    return sum(float(loss(part, False)) for batch in batches for part in parts(batch)) / len(items)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vecmetric.backends import Embedded
+from vecmetric.core.blocks import cut
 from vecmetric.formulas.arrays import like, take
 from vecmetric.formulas.heads import PooledHead, vectors_of
 from vecmetric.formulas.model import Encoded, Model
@@ -28,7 +29,8 @@ SCALES = ("set.slope", "set.level", "set.sharpness")
 _POINTS = 20  # Points of score in one standard deviation of the judgments, to begin with.
 _POINTS_PER_RATIO = 30  # What a ranking makes of a distance that is e times another.
 _LEAST_DISTANCE = 0.005  # Keeps the logarithm of a copy's distance finite.
-_UNRELATED_PAIRS, _FLOOR_WEIGHT = 4, 0.2  # A few in each batch hold unrelated text near 0.
+_UNRELATED_PAIRS, _PART_TOKENS = 2048  # The backward pass keeps about half a megabyte for each.
+_FLOOR_WEIGHT = 4, 0.2  # A few in each batch hold unrelated text near 0.
 # Most of the spread of scores lies between sources, as long ones collect more errors. Where several
 # outputs give an order to learn, the squared error only has to hold the scale in place.
 _GROUPED_WEIGHT = 0.05
@@ -76,6 +78,15 @@ class Objective:
     def __call__(self, groups: list[np.ndarray], training: bool) -> Tensor:
         return self._loss(self._score(groups, training))
 
+    def parts(self, groups: list[np.ndarray]) -> list[list[np.ndarray]]:
+        """A batch, cut so that the encoder's backward pass over each part fits in memory."""
+        if isinstance(self.texts, Embedded):
+            return [groups]
+        examples, lengths = self.examples, np.diff(self.texts.offsets)
+        pairs = (examples.pairs[[examples.first[rows], examples.second[rows]]] for rows in groups)
+        ends = np.cumsum([lengths[np.unique(texts)].sum() for texts in pairs])
+        return [groups[start:stop] for start, stop in cut(ends, _PART_TOKENS)]
+
     def fit_scales(self, groups: list[np.ndarray]) -> None:
         """Fit the sets' scales to the model as it is, or its first steps would go to fit them."""
         batches = self._score_batches(groups[:_SCALE_REFERENCES])
@@ -103,8 +114,8 @@ class Objective:
 
     @torch.no_grad()
     def _score_batches(self, groups: list[np.ndarray]) -> list[_Scored]:
-        starts = range(0, len(groups), self.batch_size)
-        return [self._score(groups[start : start + self.batch_size], False) for start in starts]
+        batches = (groups[i : i + self.batch_size] for i in range(0, len(groups), self.batch_size))
+        return [self._score(part, False) for batch in batches for part in self.parts(batch)]
 
     def _score(self, groups: list[np.ndarray], training: bool) -> _Scored:
         examples, rows = self.examples, np.concatenate(groups)
@@ -113,12 +124,12 @@ class Objective:
         if self.model.learns_floor:
             # Each of some references' first hypothesis, against the next reference.
             firsts = examples.pairs[examples.first[[g[0] for g in groups[: _UNRELATED_PAIRS + 1]]]]
-            pairs = np.concatenate([pairs, np.stack([firsts[:-1, 0], firsts[1:, 1]], axis=1)])
+            pairs = np.concatenate([pairs, np.hstack([firsts[:-1, :1], firsts[1:, 1:]])])
         texts, places = np.unique(pairs, return_inverse=True)
         encoded = self._encode(texts, training)
-        hypotheses, references = (encoded.take(side) for side in places.reshape(-1, 2).T)
+        hypotheses, references, *sources = map(encoded.take, places.reshape(pairs.shape).T)
         result = self.model.score_pairs(
-            self.parameters, hypotheses, references, self._overlap(pairs)
+            self.parameters, hypotheses, references, self._overlap(pairs), *sources
         )
         scores = ranking_scores = result.scores.float()
         if self.model.ranks_by_ratio:

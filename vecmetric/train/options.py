@@ -40,7 +40,9 @@ class Options:
         None, "sets, counted from 0, whose rankings are sure and cannot be put down to noise"
     )
     hidden: int | None = _option(
-        None, "hidden units (default: 500 for pooled heads, 32 for align)", least=1
+        None,
+        "hidden units (default: 500 for pooled heads, 128 for align on accurate, else 32)",
+        least=1,
     )
     noise: float = _option(0.0, "Gaussian noise on the input vectors, in their own spread", least=0)
     activation: str = _option("relu", "of pooled heads", choices=("relu", "tanh", "selu"))
@@ -56,7 +58,7 @@ class Options:
         choices=("pooled", "autoencoder", "vae"),
     )
     code_size: int = _option(64, "the width of that code", least=1)
-    adapter_rank: int = _option(8, "of new adapters, for the align head on accurate", least=1)
+    adapter_rank: int = _option(8, "of new adapters, for the align head on an encoder", least=1)
     freeze_adapters: bool = _option(False, "train only the head: each text is encoded just once")
     bfloat16: bool = _option(False, "train adapters in bfloat16: quicker where hardware has it")
     progress: bool = _option(True, "show progress on standard error")

@@ -11,6 +11,7 @@ import numpy as np
 from sacrebleu.metrics.base import Score
 
 from vecmetric.backends import Backend, get_backend, parse_name
+from vecmetric.backends.entries import ENCODERS
 from vecmetric.core.batch import Batch
 from vecmetric.core.blocks import cut
 from vecmetric.core.explanation import Explanation, explain_tokens
@@ -57,7 +58,8 @@ class Prepared:
 class VectorMetric(PreparedMetric, MeanMetric):
     """A `Model` on a `Backend`. Rows are `[score, 1, distance, known tokens, tokens, pairs]`."""
 
-    uses_backend = uses_device = True
+    uses_backend = uses_device = uses_precision = True
+    pooling: str
     _model: Model
     _arrays: store.Arrays | None = None
     """What training produced; `None` before that."""
@@ -67,14 +69,18 @@ class VectorMetric(PreparedMetric, MeanMetric):
         self,
         backend: Any,
         device: str | None,
+        precision: str | None,
         trg_lang: str,
         references: Streams | None,
         sources: Texts | None,
     ) -> None:
-        self.backend: Backend = get_backend(backend, trg_lang=trg_lang, device=device)
+        self.backend: Backend = get_backend(
+            backend, trg_lang=trg_lang, device=device, precision=precision
+        )
         self.prepares_with_source = self.backend.needs_source
         self.runs_encoder = self.backend.contextual
-        self.block_characters = 1 << 16 if self.runs_encoder else 1 << 17
+        # An encoder gives each token its own vector, of up to 12 KB.
+        self.block_characters = 1 << 14 if self.runs_encoder else 1 << 17
         self.threaded = not self.runs_encoder  # torch brings its own threads.
         self._chrf = CHRF()
         super().__init__(trg_lang, references, sources)
@@ -97,11 +103,13 @@ class VectorMetric(PreparedMetric, MeanMetric):
 
     @property
     def source_use(self) -> SourceUse:  # type: ignore[override]
-        return "required" if self.backend.needs_source else "not read"
+        if self.backend.needs_source:
+            return "required"
+        return "read when given" if self._model.reads_source else "not read"
 
     @property
     def explains(self) -> bool:  # type: ignore[override]
-        return self._choices()["pooling"] == "align"
+        return self.pooling == "align"
 
     @property
     def compares_by_score(self) -> bool:
@@ -128,7 +136,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
         return np.concatenate(blocks) * differ
 
     def explain(
-        self, hypothesis: str, references: Texts, *, source: str | None = None
+        self, hypothesis: str, references: Texts | None = None, *, source: str | None = None
     ) -> Explanation:
         """An `Explanation` of the sentence score: the words' alignment, and what each one cost."""
         if not self.explains:
@@ -137,11 +145,10 @@ class VectorMetric(PreparedMetric, MeanMetric):
                 "use pooling='align' or head='align' for explanations"
             )
         batch = self.check_sentence(hypothesis, references, source)
-        assert batch.references is not None
         pairs = self.prepare_batch(batch)
         scores = self.pair_rows(pairs)[:, 0]
         best = int(np.argmax(scores))
-        pair = hypothesis, batch.references.texts[best]
+        pair = hypothesis, batch.references.texts[best] if batch.references else source or ""
         first, second = (original_spans(t, self.backend.spans(normalize(t))) for t in pair)
         spans = first, second
         costs = np.ones(len(spans[0]) + len(spans[1]))
@@ -149,8 +156,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
         if all(spans):
             chosen = pairs.take([best])
             scored = self._score_pairs(chosen, self._overlap(chosen))
-            assert scored.links is not None
-            costs, partner = scored.costs.astype(np.float64), scored.links.partner
+            costs, partner = scored.costs.astype(np.float64), scored.partner
         return explain_tokens(float(scores.max()), pair, spans, costs, partner)
 
     def release(self) -> None:
@@ -180,6 +186,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
         *,
         backend: Any = None,
         device: str | None = None,
+        precision: str | None = None,
         trg_lang: str = "",
         **options: Any,
     ) -> Self:
@@ -196,7 +203,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
             if parse_name(str(backend)).kind != parse_name(chosen.get("backend", "")).kind:
                 chosen = {"trg_lang": trg_lang}  # Another kind of backend has other options.
             chosen["backend"] = backend
-        backend = get_backend(**chosen, device=device)
+        backend = get_backend(**chosen, device=device, precision=precision)
         if backend.signature() != trained_on:
             raise ValueError(
                 f"this model was trained on the backend {_describe(trained_on)}, not "
@@ -218,12 +225,13 @@ class VectorMetric(PreparedMetric, MeanMetric):
 
     def signature_options(self) -> dict[str, Any]:
         own = {"typography": typography.VERSION, "weights": self._digest}
-        return {**self._choices(), **self.backend.signature(), **own}
+        backend = {**self.backend.signature(), "precision": self.backend.arithmetic}
+        return {**self._choices(), **backend, **own}
 
     def _backend_label(self) -> list[str]:
         signature = self.backend.signature()
         model = signature["model"]
-        if model in ("fast", "accurate") and signature == _usual_signature(model):
+        if model in ("fast", *ENCODERS) and signature == _usual_signature(model):
             return [] if model == "fast" else [model]
         return [f"{str(model).rpartition('/')[2]}@{short_hash(str(signature))[:6]}"]
 
@@ -264,7 +272,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
                 scored = self._score_pairs(pairs.take(chunk), overlap[chunk])
                 rows[live[chunk], 0], rows[live[chunk], 2] = scored.scores, scored.distances
 
-        map_slices(work, len(chunks), 1)
+        map_slices(work, len(chunks), 1 if self._model.threaded else len(chunks))
         return rows
 
     def _overlap(self, pairs: Pairs) -> np.ndarray:
@@ -282,7 +290,8 @@ class VectorMetric(PreparedMetric, MeanMetric):
             pairs.hypotheses.encoded.take(pairs.left),
             pairs.references.encoded.take(pairs.right),
         )
-        return self._model.score_pairs(self._parameters(), *sides, overlap)
+        sources = [pairs.sources.encoded.take(pairs.segment)] if pairs.sources else []
+        return self._model.score_pairs(self._parameters(), *sides, overlap, *sources)
 
     def _preferences(self, batches: list[Batch]) -> np.ndarray:
         """`compare`, for the two systems' batches of one block."""

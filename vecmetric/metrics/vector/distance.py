@@ -33,6 +33,7 @@ class VecDistanceMetric(VectorMetric):
         mapped: bool = False,
         *,
         device: str | None = None,
+        precision: str | None = None,
         trg_lang: str = "",
         references: Streams | None = None,
         sources: Texts | None = None,
@@ -40,7 +41,7 @@ class VecDistanceMetric(VectorMetric):
         self.pooling = choose("pooling", pooling, ("align", *POOLINGS))
         self.distance = choose("distance", distance or self._usual_distance, DISTANCES)
         self.mapped = bool(mapped)
-        super().__init__(backend, device, trg_lang, references, sources)
+        super().__init__(backend, device, precision, trg_lang, references, sources)
         if pooling != "align":
             self._model = PooledDistance(self.distance, pooling)
         elif self.backend.contextual:  # Such vectors know their neighbours, and repeats, already.

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from vecmetric.backends import Backend
+from vecmetric.backends.entries import ENCODERS, MINILM
 from vecmetric.core.batch import Batch
 from vecmetric.core.inputs import choose
 from vecmetric.core.metric import Streams, Texts
 from vecmetric.formulas.align_head import AlignHead
 from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
+from vecmetric.formulas.model import Model
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.io import store
 from vecmetric.metrics.vector.base import VectorMetric
 
-ADAPTED_LAYERS = (0, 3, 7, 10)
-"""The layers of `accurate` that the align head reads."""
 _ADAPTER = "adapter."
 
 
@@ -25,14 +25,15 @@ class VecMLPMetric(VectorMetric):
     """A learned metric, from 0 to 100.
 
     `head="align"` prices each token of an alignment, and comes trained for the backends "fast" and
-    "accurate". The others need `fit`, and read one vector for each text, made by `pooling` ("max"
+    "accurate"; on the latter it also reads the sources, when they are given.
+
+    The other heads need `fit`, and read one vector for each text, made by `pooling` ("max"
     by default): "concat", "multiply", "add", "difference", and "pair", which sees both hypotheses
     of a comparison and has one output or, with `classes=3`, a class for ties.
     """
 
     key = "mlp"
     title = "VecMLP"
-    _model: AlignHead | PooledHead
     _shipped_name: str | None = None
     """The shipped model that fits this head and backend, if any. Training leaves it as it is."""
     # `_adopt` derives these two from `_arrays`.
@@ -47,6 +48,7 @@ class VecMLPMetric(VectorMetric):
         *,
         classes: int = 1,
         device: str | None = None,
+        precision: str | None = None,
         trg_lang: str = "",
         references: Streams | None = None,
         sources: Texts | None = None,
@@ -56,22 +58,32 @@ class VecMLPMetric(VectorMetric):
         self.pooling = choose(f"pooling for the {head} head:", pooling or poolings[0], poolings)
         counts = (1, 3) if head == "pair" else (1,)
         self.classes = choose(f"classes for the {head} head:", classes, counts)
-        super().__init__(backend, device, trg_lang, references, sources)
+        super().__init__(backend, device, precision, trg_lang, references, sources)
         if head != "align":
             self._model = PooledHead(head, self.pooling, classes)
             return
-        views = len(ADAPTED_LAYERS) if self._adapts else 1
-        self._model = AlignHead(views, context=0.15 if self.backend.contextual else 0.3)
         signature = self.backend.signature()
-        if self._adapts and signature["layer"] != "9":
-            raise ValueError(
-                f"the align head reads the layers {ADAPTED_LAYERS} of accurate, so layer="
-                f"{signature['layer']} would have no effect: leave it out, or choose another head"
-            )
+        self._model = self._align_head(signature)
         name = signature["model"]
         if name in ("fast", "accurate") and _read_shipped(name).backend == signature:
             self._shipped_name = name
             self._adopt(_read_shipped(name).arrays)
+
+    def _align_head(self, signature: dict[str, Any]) -> Model:
+        if not self._adapts:
+            return AlignHead(1, context=0.15 if self.backend.contextual else 0.3)
+        entry = ENCODERS[signature["model"]]
+        if signature["layer"] != str(entry.layer):
+            raise ValueError(
+                f"the align head reads the layers {entry.head_layers} of {signature['model']}, so "
+                f"layer={signature['layer']} would have no effect: leave it out, or choose another "
+                "head"
+            )
+        if entry is MINILM:
+            return AlignHead(len(entry.head_layers), context=0.15)
+        from vecmetric.formulas.soft_align_head import SoftAlignHead
+
+        return SoftAlignHead(len(entry.head_layers))
 
     def fit(self, judgments: Any, **options: Any) -> Self:
         """Train, going on from the present weights unless `restart=True`.
@@ -95,14 +107,14 @@ class VecMLPMetric(VectorMetric):
         if self._adapts and not settings.freeze_adapters:
             from vecmetric.train.adapters import Adapting
 
-            texts: Any = Adapting(self.backend, ADAPTED_LAYERS, examples.texts, _ADAPTER, settings)
+            texts: Any = Adapting(self.backend, examples.texts, settings.bfloat16)
         else:
             texts = examples.embed(model, self._encoder_for(start or {}), settings.progress)
         learned = fit(model, start, examples, texts, settings, self._text_overlap)
         if learned is None:
             warn_unchanged(self.name)
             return self
-        if isinstance(model, AlignHead):
+        if self.head == "align":
             learned = {name: _halved(array) for name, array in learned.items()}
         self._model = model
         self._adopt(learned)
@@ -122,7 +134,7 @@ class VecMLPMetric(VectorMetric):
         return name is not None and self._digest == _read_shipped(name).digest
 
     def _adopt(self, arrays: store.Arrays) -> None:
-        if self.head == "align" and (missing := set(AlignHead.fixed) - set(arrays)):
+        if self.head == "align" and (missing := set(self._model.fixed) - set(arrays)):
             raise ValueError(f"these weights lack the align head's {min(missing)!r}: train anew")
         super()._adopt(arrays)
         self._head = {
@@ -138,7 +150,7 @@ class VecMLPMetric(VectorMetric):
             return self.backend
         names = [name for name in arrays if name.startswith(_ADAPTER)]
         adapters = {name.removeprefix(_ADAPTER): arrays[name] for name in names}
-        return self.backend.adapted(ADAPTED_LAYERS, adapters)  # type: ignore[attr-defined]
+        return self.backend.adapted(adapters)  # type: ignore[attr-defined]
 
     def _encoder(self) -> Backend:
         return self._adapted or self.backend

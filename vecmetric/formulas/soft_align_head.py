@@ -1,0 +1,239 @@
+"""The head of `accurate`: an error cost for every token, from a soft alignment.
+
+It is written in torch, which its encoder needs anyway. NumPy arrays are shared, not copied.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vecmetric.backends import Embedded
+from vecmetric.backends.base import ragged_take
+from vecmetric.backends.device import undisturbed
+from vecmetric.backends.lasting_threads import on_lasting_thread
+from vecmetric.formulas.arrays import Parameters, dense, like, segment_sums, take
+from vecmetric.formulas.model import Encoded, Model, PairScores
+from vecmetric.formulas.soft_alignment import LINK_FEATURES, Side, align
+
+MODES = ("reference", "both", "source")
+"""What a hypothesis is compared with."""
+_CPU = torch.device("cpu")
+_PROJECTION, _HIDDEN = 128, 128  # Twice these widths did no better on the development data.
+_LARGEST_COST = 12.0  # A token can cost about as much as a sentence's worth of doubtful ones.
+_SPARE_TOKENS = 4  # Keeps one error from costing a short sentence everything.
+_ROUNDING = 1e-4  # The cosine of equal vectors is this close to 1 in float32.
+_OUT_OF_ORDER = 0.1  # What a misplaced token counts for, as a loss of cosine.
+_GATE_WIDTH = 0.03  # A token that has lost this much cosine pays most of its cost.
+# The logit of a cost starts as offset - 2 * cosine, so that an untrained head is like BERTScore.
+# Cosines across languages are lower, so the offset is too.
+_PRIOR_SLOPE, _PRIOR_OFFSET = 2.0, {"reference": -3.3, "source": -3.7}
+# The learned weights of `align` are positive, and these bring their starting values near 1.
+_MIXTURE_UNIT, _ORDER_UNITS = 4.0, np.array([2.0, 1.0], np.float32)
+
+
+class Costs(NamedTuple):
+    """The costs of some pairs, under one of the `MODES`."""
+
+    hypothesis: Tensor
+    """One for each token of the hypotheses."""
+    omission: Tensor
+    """One for each token of the references or, with none, of the sources."""
+    rate: Tensor
+    """`(pairs,)`: the sum of both, for each token of the latter."""
+
+
+class _Tokens(NamedTuple):
+    hidden: Tensor
+    logit: Tensor
+    gate: Tensor | float
+    partner: Tensor
+
+
+@dataclass(frozen=True)
+class SoftAlignHead(Model):
+    """Errors cost points, and their costs only add.
+
+        cost[i]  = 12 * sigmoid(network(token i, its neighbours, what they align with)) * gate[i]
+        rate     = (sum of the hypothesis's costs + sum of the omission costs) / (m + 4)
+        distance = (rate / unit) ** power
+        score    = 100 * exp(-distance)
+
+    The other text, of m tokens, is the reference or the source, as `against` says. Each of its
+    tokens has an omission cost, from a network of the same shape. Against a reference
+
+        gate[i] = 1 - exp(-(1 - cosine with its best match + 0.1 * out of order) / 0.03)
+
+    so a copy costs nothing; against a source the gate is 1. Where there are both, what the source's
+    network finds of each token of the hypothesis is added to the logit of its cost.
+    `unit` and `power` are the mode's row of the parameter `calibration`.
+    """
+
+    views: int
+    against: Literal["reference", "source"] = "reference"
+
+    fixed = ("scale", "centre", "calibration")
+    learns_floor = True
+    ranks_by_ratio = True
+    threaded = False
+
+    @property
+    def reads_source(self) -> bool:  # type: ignore[override]
+        return self.against == "reference"
+
+    def start(self, reduced: Embedded, rng: np.random.Generator, options: Any) -> Parameters:
+        parameters = {
+            "centre": reduced.vectors.mean(axis=0),
+            "scale": 1 / (reduced.vectors.std(axis=0) + 1e-6),
+            "calibration": np.ones((len(MODES), 2)),
+        }
+
+        def add(name: str, inputs: int, outputs: int, gain: float = 1.0) -> None:
+            parameters[f"{name}.weight"] = rng.normal(0, gain / inputs**0.5, (inputs, outputs))
+            parameters[f"{name}.bias"] = np.zeros(outputs)
+
+        hidden = options.hidden or _HIDDEN
+        window = max(hidden // 2, 1)
+        add("projection", reduced.vectors.shape[1], _PROJECTION)
+        for other in ("reference", "source"):
+            # Higher layers weigh more, and the projection, which is random so far, little.
+            parameters[f"{other}.mixture"] = np.append(np.linspace(0.5, 1.7, self.views), 0)
+            parameters[f"{other}.order"] = np.array([1.0, -1.5])
+            for name in (f"{other}.hypothesis", f"{other}.omission"):
+                add(f"{name}.vectors", 4 * _PROJECTION, hidden, gain=0.3)
+                add(f"{name}.features", 2 * (self.views + 1) + LINK_FEATURES, hidden)
+                add(f"{name}.window", 3 * hidden, window)
+                add(f"{name}.cost", window, 1, gain=0.1)
+        add("both.window", 2 * window, window)
+        add("both.cost", window, 1, gain=0.1)
+        return parameters
+
+    @on_lasting_thread
+    def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
+        """Each layer's standardised state at variance 1, and one projection of them all."""
+        if isinstance(reduced.vectors, np.ndarray):
+            with undisturbed(_CPU):
+                encoded = self.encode(_shared(parameters), _convert(reduced, torch.from_numpy))
+            return Encoded(_convert(encoded.texts, Tensor.numpy), encoded.features.numpy())
+        x = (reduced.vectors - parameters["centre"]).mul_(parameters["scale"])
+        layers = x.unflatten(1, (self.views, -1))
+        vectors = functional.layer_norm(layers, layers.shape[2:]).flatten(1)
+        return Encoded(replace(reduced, vectors=vectors), dense(x, parameters, "projection"))
+
+    @on_lasting_thread
+    def score_pairs(
+        self,
+        parameters: Parameters,
+        hypotheses: Encoded,
+        references: Encoded,
+        overlap: Any,
+        sources: Encoded | None = None,
+    ) -> PairScores:
+        if isinstance(hypotheses.features, np.ndarray):
+            first, second = _tensors(hypotheses), _tensors(references)
+            with undisturbed(_CPU):
+                found = self.score_pairs(
+                    _shared(parameters), first, second, None, sources and _tensors(sources)
+                )
+            return PairScores(*(values.numpy() for values in found))
+        tokens, omitted = _compare(parameters, self.against, hypotheses, references)
+        modes = np.full(len(hypotheses.texts), MODES.index(self.against))
+        given = np.flatnonzero(np.diff(sources.texts.offsets)) if sources else []
+        if sources and len(given):
+            modes[given] = MODES.index("both")
+            sides = hypotheses.take(np.asarray(given)), sources.take(np.asarray(given))
+            places, _ = ragged_take(hypotheses.texts.offsets, np.asarray(given))
+            beside = _token_network(parameters, "source.hypothesis", _align(parameters, *sides)[0])
+            tokens = _with_source(parameters, tokens, beside, places)
+        costs = _costs(tokens, omitted, hypotheses, references)
+        unit, power = take(parameters["calibration"], modes).T
+        # A power below 1 would have no gradient at a copy.
+        distances = (costs.rate / unit + 1e-12) ** power * (costs.rate > 0)
+        return PairScores(
+            100 * (-distances.double()).exp(),
+            distances.double(),
+            torch.cat([tokens.partner + len(tokens.partner), omitted.partner]),
+            torch.cat([costs.hypothesis, costs.omission]),
+        )
+
+
+def costs_of_all_modes(
+    parameters: Parameters, hypotheses: Encoded, references: Encoded, sources: Encoded
+) -> list[Costs]:
+    """For each of the `MODES`, so that training can teach them all in one pass."""
+    tokens, omitted = _compare(parameters, "reference", hypotheses, references)
+    beside, untranslated = _compare(parameters, "source", hypotheses, sources)
+    both = _with_source(parameters, tokens, beside, np.arange(len(tokens.logit)))
+    return [
+        _costs(tokens, omitted, hypotheses, references),
+        _costs(both, omitted, hypotheses, references),
+        _costs(beside, untranslated, hypotheses, sources),
+    ]
+
+
+def _align(
+    parameters: Parameters, hypotheses: Encoded, others: Encoded, other: str = "source"
+) -> tuple[Side, Side]:
+    mixture = _MIXTURE_UNIT * functional.softplus(parameters[f"{other}.mixture"])
+    order = like(_ORDER_UNITS, mixture) * functional.softplus(parameters[f"{other}.order"])
+    return align(hypotheses, others, mixture, order)
+
+
+def _compare(
+    parameters: Parameters, other: str, hypotheses: Encoded, others: Encoded
+) -> tuple[_Tokens, _Tokens]:
+    first, second = _align(parameters, hypotheses, others, other)
+    return (
+        _token_network(parameters, f"{other}.hypothesis", first),
+        _token_network(parameters, f"{other}.omission", second),
+    )
+
+
+def _token_network(parameters: Parameters, name: str, side: Side) -> _Tokens:
+    p, q = side.own, side.aligned
+    vectors = dense(torch.cat([p, q, p * q, (p - q).abs()], dim=1), parameters, f"{name}.vectors")
+    x = functional.gelu(vectors + dense(side.features, parameters, f"{name}.features"))
+    starts = side.starts[:, None]
+    window = torch.cat([x.roll(1, 0) * ~starts, x, (x * ~starts).roll(-1, 0)], dim=1)
+    hidden = functional.gelu(dense(window, parameters, f"{name}.window"))
+    other = name.partition(".")[0]
+    prior = _PRIOR_OFFSET[other] - _PRIOR_SLOPE * side.soft_cosine
+    gate: Tensor | float = 1.0
+    if other == "reference":
+        mismatch = (1 - _ROUNDING - side.link_cosine).relu() + _OUT_OF_ORDER * side.out_of_order
+        gate = 1 - (-mismatch / _GATE_WIDTH).exp()
+    return _Tokens(
+        hidden, dense(hidden, parameters, f"{name}.cost")[:, 0] + prior, gate, side.partner
+    )
+
+
+def _with_source(
+    parameters: Parameters, tokens: _Tokens, beside: _Tokens, places: np.ndarray
+) -> _Tokens:
+    """`tokens`, with those at `places` corrected by their comparison with the source."""
+    both = torch.cat([take(tokens.hidden, places), beside.hidden], dim=1)
+    hidden = functional.gelu(dense(both, parameters, "both.window"))
+    correction = dense(hidden, parameters, "both.cost")[:, 0]
+    return tokens._replace(logit=tokens.logit.index_add(0, like(places, both), correction))
+
+
+def _costs(tokens: _Tokens, omitted: _Tokens, hypotheses: Encoded, others: Encoded) -> Costs:
+    own, omission = (_LARGEST_COST * side.logit.sigmoid() * side.gate for side in (tokens, omitted))
+    offsets = others.texts.offsets
+    total = segment_sums(own, hypotheses.texts.offsets) + segment_sums(omission, offsets)
+    return Costs(own, omission, total / like(np.diff(offsets) + _SPARE_TOKENS, total))
+
+
+def _shared(parameters: Parameters) -> Parameters:
+    return {name: torch.from_numpy(array) for name, array in parameters.items()}
+
+
+def _convert(texts: Embedded, function: Any) -> Embedded:
+    return replace(texts, vectors=function(texts.vectors))
+
+
+def _tensors(encoded: Encoded) -> Encoded:
+    return Encoded(_convert(encoded.texts, torch.from_numpy), torch.from_numpy(encoded.features))
