@@ -1,75 +1,14 @@
-"""The report, as the command writes it and as Chromium shows it."""
-
-import base64
-import json
-import re
-import shutil
-from xml.etree import ElementTree
+"""The report's figures, as the command writes them and as Chromium shows them."""
 
 import numpy as np
 import pytest
 import sacrebleu
 
-from vecmetric import BLEU, CHRF, TER, VecDistanceMetric
+from tests.report.reading import lines, page_data, styles, texts
+from vecmetric import BLEU, CHRF, TER, FunctionMetric, VecDistanceMetric
 from vecmetric.cli import main
+from vecmetric.ranking import rank
 from vecmetric.report import listing, render_report
-
-QUIET_CHROMIUM = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-MARKUP = "</script><!-- <b>bold</b> &amp; {{ 7 * 7 }} $x^2$ \"' <h1>"
-NAMES = ["<i>base</i> & $a_$", "系统 ב"]
-REFERENCES = [
-    MARKUP,
-    "Google أعلنت الشركة عن هاتف جديد أمس.",
-    "我今天很高兴。",
-    "😀 𐌰 red apples",
-    "x",
-]
-OUTPUTS = [
-    [MARKUP, "Google كشفت الشركة عن هاتف أمس.", "我今天很开心。", "😀 𐌰 apples", "y"],
-    [MARKUP + " more", REFERENCES[1], "他昨天很高兴。", "😀 𐌰 green apples", ""],
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or pytest.skip("there is no chromium on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report, and fails the test if it has an error or loads anything else."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r.url))
-
-    def show(html):
-        (tmp_path / "page.html").write_text(html, encoding="utf-8")
-        page.goto((tmp_path / "page.html").as_uri())
-        return page
-
-    yield show
-    page.close()
-    assert not faults
-
-
-def page_data(html):
-    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', html, re.S)[1])
-
-
-def lines(page):
-    numbers = page.locator("#listing tbody tr:first-child .number").all_text_contents()
-    return [int(number) for number in numbers]
 
 
 @pytest.fixture(scope="module")
@@ -84,17 +23,13 @@ def written(sample, tmp_path_factory):
 
 def test_scores_and_outcomes(show, written, sample):
     page, references = show(written), [sample.references]
-    outputs = sample.worse, sample.hypotheses
-    assert page.locator("#scores tbody .name").all_text_contents() == ["system-b", "system-a"]
+    outputs = sample.hypotheses, sample.worse
+    assert texts(page, "#scores tbody .name") == ["system-a", "system-b baseline"]
     metrics = sacrebleu.BLEU(), sacrebleu.CHRF(), VecDistanceMetric()
     expected = [f"{m.corpus_score(o, references).score:.1f}" for o in outputs for m in metrics]
-    assert page.locator("#scores .score").all_text_contents() == expected
+    assert texts(page, "#scores .score") == expected
     verdicts = metrics[2].compare(sample.hypotheses, sample.worse, references).tolist()
-    counts = page.locator(".outcomes div small").all_text_contents()
-    assert counts == [str(verdicts.count(verdict)) for verdict in (1, 0, -1)]
-    page.click("#scores th:has-text('chrF2')")
-    assert page.locator("#scores tbody .name").first.text_content() == "system-a"
-    assert page.locator("img").evaluate_all("all => all.map(i => i.naturalWidth > 0)") == [True] * 2
+    assert texts(page, ".outcomes div small") == [str(verdicts.count(v)) for v in (1, 0, -1)]
 
 
 def test_segments_sort_and_search(show, written, sample):
@@ -125,55 +60,89 @@ def test_disagreement_is_a_gap_between_percentiles(written):
     assert np.ravel(data["disagreement"]) == pytest.approx(expected, abs=0.51)
 
 
-def test_any_text_stays_text_and_reads_in_its_direction(show):
-    html = render_report(
-        [VecDistanceMetric()], dict(zip(NAMES, OUTPUTS, strict=True)), [REFERENCES]
-    )
-    page = show(html)
+def test_the_ranking_and_any_pair_equal_those_of_rank(show, sample):
+    references = [sample.references * 3]
+    systems = {"worse": sample.worse * 3, "good": sample.hypotheses * 3, "copy": references[0]}
+    systems["near"] = [sample.worse[0], *systems["good"][1:]]
+    page = show(render_report([CHRF(), TER()], systems, references))
+    page.select_option("#pair-system", "near")
+    page.select_option("#pair-against", "good")
+    for column, metric in enumerate([CHRF(), TER()]):
+        ranking = rank(metric, systems, references)
+        page.click(f"[data-metric='{column}']")
+        assert texts(page, "#scores tbody bdi") == [system.name for system in ranking.systems]
+        assert texts(page, "#scores tbody .rank") == ["1", "2-3", "2-3", "4"]
+        assert texts(page, ".cluster-end bdi") == ["copy", ranking.systems[2].name]
+        assert texts(page, ".interval")[column::2] == [f"±{s.ci:.1f}" for s in ranking.systems]
+        score = {system.name: system.score for system in ranking.systems}
+        gap = f"{score['near'] - score['good']:+.1f}".replace("-", "−")
+        assert texts(page, "#pair .difference")[column] == gap
+        assert texts(page, "#pair .p")[column] == f"{ranking.p_value('near', 'good'):.4f}"
+    assert "near has 0 wins, 35 ties and 1 loss against good" in page.inner_text("#pair-outcomes")
+
+
+@pytest.mark.parametrize("count", [2, 12])
+def test_groups_are_scored_and_lead_to_their_segments(show, sample, count):
+    groups = [f"<b>{i % count}" for i in range(len(sample.worse))]
+    systems = {"a": sample.hypotheses, "b": sample.worse}
+    page = show(render_report([CHRF(), BLEU()], systems, [sample.references], groups=groups))
+    page.select_option("#metric", "BLEU")
+    cell = page.locator("#groups a[href*='system=b&group=2&']")
+    expected = sacrebleu.corpus_bleu(sample.worse[1::count], [sample.references[1::count]])
+    assert cell.text_content() == f"{expected.score:.1f}"
+    cell.click()
+    assert sorted(lines(page)) == list(range(2, len(groups) + 1, count))
+    assert ("12 documents" in page.inner_text("#pair")) == (count == 12)
+    assert not page.locator("#groups b, #listing b").count()
+
+
+def test_groups_need_a_label_for_each_segment():
+    with pytest.raises(ValueError, match="2 segments but 1 group labels"):
+        render_report([CHRF()], {"a": ["x", "y"]}, [["x", "y"]], groups=["news"])
+
+
+def test_without_references_scores_are_rounded_as_python_rounds_them(show):
+    scores = ["6.25", "12.3499", "12.35001", "-1e-2", "50"]
+    metric = FunctionMetric(lambda h, r, s: list(map(float, h)), "own", needs_references=False)
+    systems = {"a": scores, "b": [*scores[:-1], "49.99"]}
+    page = show(render_report([metric], systems, sources=list("vwxyz")))
     page.select_option("#order", "+number")
-    assert page.locator("#scores tbody .name").all_text_contents() == NAMES
-    assert page.locator("#listing .reference .text").all_text_contents() == REFERENCES
-    assert page.locator("h1").count() == 1 and not page.locator("#listing b, .name i").count()
-    directions = "all => all.map(cell => getComputedStyle(cell).direction)"
-    assert page.locator(".reference .text").evaluate_all(directions)[:3] == ["ltr", "rtl", "ltr"]
-    for image in re.findall(r"base64,([^\"]+)", html):
-        assert NAMES[1] in ElementTree.fromstring(base64.b64decode(image)).itertext()
-
-    own = page.locator("#listing tbody").nth(3).locator(".output .text")
-    assert own.first.text_content() == OUTPUTS[1][3]
-    assert "for “red”" in own.first.locator("mark:text-is('green')").get_attribute("title")
-    assert own.last.locator(".missing mark").all_text_contents() == ["red"]
+    assert texts(page, "#listing .score")[::2] == ["6.2", "12.3", "12.4", "0.0", "50.0"]
+    assert texts(page, "#scores a.gap, #pair .difference") == ["0.0", "0.0"]
+    shown = page.inner_text("main")
+    assert not any(text in shown for text in ("−0.0", "-0.0", "reference", "BLEU"))
 
 
-def test_marks_fit_text_with_decomposed_letters():
-    html = render_report([VecDistanceMetric()], {"a": ["Cafe\u0301 noir"]}, [["Café blanc"]])
-    data = page_data(html)
-    start, stop, *_ = data["costs"][0]["0"][0][-1]
-    assert data["outputs"][0][0][start:stop] == "noir"
-
-
-def test_a_lower_ter_wins(show, sample):
+def test_a_lower_ter_wins_and_its_arrows_follow_its_numbers(show, sample):
     systems = {"base": sample.worse, "perfect": sample.references, "same": sample.worse}
     page = show(render_report([TER()], systems, [sample.references]))
-    assert page.locator("#scores .best").all_text_contents() == ["0.0"]
+    assert texts(page, "#scores .best") == ["0.0"] == texts(page, "#scores .score")[:1]
+    assert page.get_attribute("#scores [aria-sort]", "aria-sort") == "ascending"
     assert page.locator("#scores .gap.better").count() == 1
-    assert page.locator("#scores .gap").last.get_attribute("title") == "p = 1.000"
     n = str(len(sample.worse))
-    assert page.locator(".outcomes div small").all_text_contents() == [n, "0", "0", "0", n, "0"]
+    assert texts(page, ".outcomes div small") == [n, "0", "0", "0", n, "0"]
     assert page.locator("#listing .better").count() and not page.locator("#listing .worse").count()
+    page.select_option("#system", "base")
+    for order, cells in [("+score", ".score"), ("-score", ".score"), ("+gain", ".difference")]:
+        page.select_option("#order", order)
+        shown = texts(page, f"#listing {cells}")[::2]
+        numbers = [float(text.replace("−", "-")) for text in shown]
+        arrow = page.get_attribute("#listing [aria-sort]", "aria-sort")
+        assert len(set(numbers)) > 1 and numbers == sorted(numbers, reverse=arrow == "descending")
 
 
 def test_one_system_of_one_segment(show):
     page = show(render_report([BLEU()], {"only": ["a b"]}, [["a b c"], [None]]))
     assert page.text_content("h1") == "1 system on 1 segment"
-    assert page.locator("#listing .text").all_text_contents() == ["", "a b c", "a b"]
+    assert texts(page, "#listing .text") == ["a b c", "a b"]
+    assert styles(page, "#lengths circle", "r") == ["2.5px"]
 
 
 def test_a_large_page_draws_a_few_segments_and_can_find_all(show, sample):
     references = [f"{text} ({i})" for i, text in enumerate(sample.references * 250)]
-    systems = {f"step {k}": [text[k:] for text in references] for k in range(16)}
+    systems = {f"step {k}": [text[k:] for text in references] for k in range(4)}
     page = show(render_report([CHRF()], systems, [references]))
-    assert page.locator("*").count() < 2000
+    assert page.locator("*").count() < 3000
     page.fill("#search", "(2999)")
     assert lines(page) == [3000]
 

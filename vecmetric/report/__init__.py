@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from vecmetric import ranking
 from vecmetric.core.metric import Metric, Streams, Texts
 from vecmetric.report import plots
 from vecmetric.report.listing import list_segments
-from vecmetric.report.summary import RESAMPLES, TIE, summarise
+from vecmetric.report.summary import TIE, summarise
+from vecmetric.report.tables import table_data
 from vecmetric.version import __version__
 
 __all__ = ["render_report"]
@@ -24,10 +26,11 @@ def render_report(
 ) -> str:
     """The page, to be saved as UTF-8. The first of `systems` is the baseline.
 
-    Every metric scores the whole outputs. Single segments are compared by the first metric that can
-    explain its scores, or failing that by the first that is not BLEU.
+    Every metric scores and ranks the whole outputs. Single segments are compared by the first
+    metric that can explain its scores, or failing that by the first that is not BLEU.
+    `groups` has a label for each segment, such as its domain or its document.
     """
-    summary = summarise(metrics, systems, references, sources, trg_lang)
+    summary = summarise(metrics, systems, references, sources, groups, trg_lang)
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -38,10 +41,10 @@ def render_report(
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment.get_template("report.html").render(
         summary=summary,
-        listing=list_segments(summary) | {"language": summary.language},
+        data=table_data(summary) | list_segments(summary),
         distributions=plots.distributions(summary),
         lengths=plots.by_length(summary),
-        resamples=RESAMPLES,
+        trials=ranking.SAMPLES,
         tie=TIE,
         version=__version__,
     )

@@ -1,119 +1,113 @@
-"""The segments that the page can show, and the words' costs in the most notable of them."""
+"""The segments that the page can show, and the errors in their outputs."""
 
 import logging
-from functools import cache
+from itertools import zip_longest
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
-from vecmetric.core.explanation import Explanation
 from vecmetric.report.summary import Summary
+from vecmetric.report.tables import shortened
+from vecmetric.text.languages import script_language
 
-# These bound the page's size, and so the time that it takes to open.
+# This bounds the page's size, and so the time that it takes to open.
 _LISTED_BYTES = 12_000_000
-_EXPLAINED_BYTES = 800_000
-_EXPLAINED_BYTES_BY_ENCODER = 200_000  # It runs once more for each explanation.
-_LEAST_COST = 0.2  # Words that cost fewer points are not marked.
+# Explanations hold an object for every word, so only this many are kept at once.
+_EXPLAINED_AT_ONCE = 2000
 
 logger = logging.getLogger(__name__)
 
 
 def list_segments(summary: Summary) -> dict[str, Any]:
     """What the page's script reads. Lists by segment follow `numbers`, which count from 1."""
-    own = summary.focus.sign * summary.focus.scores
-    bleu = own if summary.bleu is None else summary.bleu  # The page then hides these columns.
-    disagreement = _percentiles(own) - _percentiles(bleu)
-    places = _places(summary, disagreement)
-    sizes = np.array(
-        [[len(text.encode(errors="replace")) + 20 for text in output] for output in summary.outputs]
-    )
-    # A segment's references and source take about as much space as two more outputs.
-    segment_sizes = sizes.sum(axis=0) + 2 * np.median(sizes, axis=0)
-    kept = np.sort(_within(places.min(axis=0), segment_sizes, _LISTED_BYTES)).tolist()
+    focus, bleu = summary.focus, summary.bleu
+    disagreement = None
+    if bleu is not None:
+        disagreement = _percentiles(focus.sign * focus.scores) - _percentiles(bleu)
+    kept = _kept_segments(summary, disagreement)
 
     def texts(column: list[str]) -> list[str]:
         return [normalize("NFC", column[segment]) for segment in kept]
 
-    def numbers(scores: np.ndarray) -> list[list[float]]:
-        return scores[:, kept].round(2).tolist()
-
-    alternatives = [summary.references[segment] if summary.references else [] for segment in kept]
+    outputs, sources = list(map(texts, summary.outputs)), summary.sources and texts(summary.sources)
+    references = [
+        [normalize("NFC", text) for text in summary.references[segment]]
+        if summary.references
+        else []
+        for segment in kept
+    ]
+    group_of = {s: group for group, own in enumerate(summary.groups.values()) for s in own}
     return {
-        "names": summary.names,
-        "sign": summary.focus.sign,
+        "focus": {"name": focus.name, "sign": focus.sign, "digits": focus.digits},
+        "language": summary.language,
+        "sourceLanguage": script_language(sources or []),
         "numbers": [segment + 1 for segment in kept],
-        "sources": summary.sources and texts(summary.sources),
-        "references": [[normalize("NFC", text) for text in own] for own in alternatives],
-        "outputs": list(map(texts, summary.outputs)),
-        "scores": numbers(summary.focus.scores),
-        "bleu": numbers(bleu),
-        "disagreement": numbers(disagreement.round()),
-        "costs": _costs(summary, kept, places[:, kept], sizes[:, kept]),
+        "groupOf": [group_of[segment] for segment in kept] if group_of else None,
+        "sources": sources,
+        "references": references,
+        "outputs": outputs,
+        "scores": shortened(focus.scores[:, kept], focus.digits),
+        "bleu": None if bleu is None else shortened(bleu[:, kept], 1),
+        "disagreement": None if disagreement is None else disagreement[:, kept].round().tolist(),
+        "errors": _errors(focus.metric, outputs, references, sources),
     }
 
 
 def _percentiles(scores: np.ndarray) -> np.ndarray:
     """Each score's place among all of them, from 0 to 100: metrics differ in their scales."""
-    scores = scores.round(2)  # Rounding error must not part equal scores.
+    scores = scores.round(3)  # Rounding error must not part equal scores.
     ordered = np.sort(scores, axis=None)
     below, up_to = ordered.searchsorted(scores), ordered.searchsorted(scores, "right")
     return 50 * (below + up_to) / scores.size
 
 
-def _places(summary: Summary, disagreement: np.ndarray) -> np.ndarray:
-    """`(systems, n)`: how near the top an output comes in any of the page's ready-made orders."""
-
-    def place(values: np.ndarray) -> np.ndarray:
-        ranks = values.argsort(axis=1, kind="stable").argsort(axis=1)
-        return np.minimum(ranks, ranks.shape[1] - 1 - ranks)
-
-    gains = summary.gains
-    gains[0] = summary.focus.scores[0]  # The baseline alone is listed by its score.
-    places = np.minimum(place(gains), place(disagreement))
-    places[0] = places.min(axis=0)  # It also stands beside every other system.
-    return places
-
-
-def _within(places: np.ndarray, sizes: np.ndarray, budget: int) -> np.ndarray:
-    """The flat indices of the best-placed items whose sizes fit the budget: at least one."""
-    order = places.argsort(axis=None, kind="stable")
-    return order[: max(1, sizes.ravel()[order].cumsum().searchsorted(budget))]
+def _kept_segments(summary: Summary, disagreement: np.ndarray | None) -> list[int]:
+    """The segments that fit the page, at least one: first those near either end of its orders."""
+    scores = summary.focus.scores
+    orders = [scores, scores[1:] - scores[0], *([] if disagreement is None else [disagreement])]
+    ranks = np.concatenate(orders).argsort(axis=1, kind="stable").argsort(axis=1)
+    order = np.minimum(ranks, ranks.shape[1] - 1 - ranks).min(axis=0).argsort(kind="stable")
+    # An output's scores take about 20 bytes, and references and source about two more outputs.
+    sizes = np.array(
+        [[len(text.encode(errors="replace")) + 20 for text in output] for output in summary.outputs]
+    )
+    segment_sizes = sizes.sum(axis=0) + 2 * np.median(sizes, axis=0)
+    count = max(1, segment_sizes[order].cumsum().searchsorted(_LISTED_BYTES))
+    return np.sort(order[:count]).tolist()
 
 
-def _costs(
-    summary: Summary, kept: list[int], places: np.ndarray, sizes: np.ndarray
-) -> list[dict[int, Any]]:
-    """For each system, from a position in `kept` to what `_word_costs` gives."""
-    metric: Any = summary.focus.metric
-    costs: list[dict[int, Any]] = [{} for _ in summary.outputs]
-    if not metric.explains:
-        return costs
+def _errors(
+    metric: Any, outputs: list[list[str]], references: list[list[str]], sources: list[str] | None
+) -> list[list[Any]] | None:
+    """`[system][segment]`: the spans `[start, end, major, cost]` and omissions `[text, ...]`.
 
-    @cache
-    def explain(text: str, segment: int) -> Any:
-        references = summary.references and summary.references[segment]
-        source = summary.sources and summary.sources[segment]
-        # The spans count characters of the text as the page holds it.
-        return _word_costs(metric.explain(normalize("NFC", text), references, source=source))
-
-    budget = _EXPLAINED_BYTES_BY_ENCODER if metric.runs_encoder else _EXPLAINED_BYTES
-    chosen = _within(places, sizes, budget).tolist()
-    logger.info(f"explaining {len(chosen):,} outputs")
-    for system, position in (divmod(index, len(kept)) for index in chosen):
-        costs[system][position] = explain(summary.outputs[system][kept[position]], kept[position])
-    return costs
-
-
-def _word_costs(explanation: Explanation) -> Any:
-    """The hypothesis's words as `[start, stop, cost, partner]`, and the missing as `[text, cost]`.
-
-    A word bears its partner's cost too, because the page shows each reference only once.
+    Offsets count the code points of the texts as the page holds them.
     """
-    words = []
-    for word in explanation.hypothesis:
-        partner = None if word.partner is None else explanation.reference[word.partner]
-        cost = word.cost + (partner.cost if partner else 0)
-        if cost >= _LEAST_COST:
-            words.append([word.start, word.stop, round(cost, 1), partner and partner.text])
-    return words, [[w.text, round(w.cost, 1)] for w in explanation.missing if w.cost >= _LEAST_COST]
+    if not metric.explains or not hasattr(metric, "explain_corpus"):
+        return None
+    logger.info("marking errors")
+    # Systems often agree on a segment, and such an output is explained once.
+    distinct = [
+        (segment, text)
+        for segment, texts in enumerate(zip(*outputs, strict=True))
+        for text in dict.fromkeys(texts)
+    ]
+    found = {}
+    for start in range(0, len(distinct), _EXPLAINED_AT_ONCE):
+        part = distinct[start : start + _EXPLAINED_AT_ONCE]
+        explanations = metric.explain_corpus(
+            [text for _, text in part],
+            list(zip_longest(*(references[segment] for segment, _ in part))) or None,
+            sources=sources and [sources[segment] for segment, _ in part],
+        )
+        for key, explanation in zip(part, explanations, strict=True):
+            found[key] = (
+                [[span.start, span.end, *_weight(span)] for span in explanation.spans],
+                [[span.text, *_weight(span)] for span in explanation.omissions],
+            )
+    return [[found[key] for key in enumerate(output)] for output in outputs]
+
+
+def _weight(span: Any) -> tuple[int, float]:
+    return int(span.severity == "major"), round(float(span.cost), 1)

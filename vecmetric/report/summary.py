@@ -1,20 +1,23 @@
-"""Scores every system: whole, with intervals and tests, and segment by segment."""
+"""Scores every system: whole, with its rank, by group, and segment by segment."""
 
 import logging
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from vecmetric.core import inputs
 from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
 from vecmetric.core.result_names import distinct_names
+from vecmetric.metrics import KEYS
 from vecmetric.metrics.lexical.bleu import BLEU, baseline_bleu
-from vecmetric.significance import Result, paired_results, paired_signature
+from vecmetric.ranking import SAMPLES, RankedSystem, Ranking, rank_rows
+from vecmetric.significance import paired_signature
 from vecmetric.text.languages import base_language, language_tokenizer, script_language
 
-RESAMPLES = 1000
 TIE = 0.01
 """Segment scores this close are equal: float32 gives no more."""
 MOST_SYSTEMS = 100
@@ -23,50 +26,67 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Column:
-    """One metric: a `Result` for each system, and its `(systems, n)` segment scores."""
+class SegmentScores:
+    """One metric's `(systems, n)` scores."""
 
     metric: Metric
     name: str
-    signature: str
-    results: list[Result]
     scores: np.ndarray
 
     @property
     def sign(self) -> int:
         return 1 if self.metric.higher_is_better else -1
 
-    @property
-    def best(self) -> float:
-        return self.sign * max(self.sign * result.score for result in self.results)
+    @cached_property
+    def digits(self) -> int:
+        """Decimal places: one, as the command prints, but three for a user's scale of 0 to 1."""
+        return 3 if self.metric.key not in KEYS and np.abs(self.scores).max() <= 1 else 1
+
+
+@dataclass(frozen=True)
+class Column(SegmentScores):
+    """One of the metrics that were asked for. `group_scores` is `(groups, systems)`."""
+
+    signature: str
+    ranking: Ranking
+    group_scores: np.ndarray
+
+    @cached_property
+    def results(self) -> list[RankedSystem]:
+        """The ranking's lines, in the order in which the systems were given."""
+        return sorted(self.ranking.systems, key=lambda system: system.index)
+
+    @cached_property
+    def p_values(self) -> np.ndarray:
+        """`(systems, systems)`, in the order in which the systems were given."""
+        places = np.argsort([system.index for system in self.ranking.systems])
+        return self.ranking.p_values[np.ix_(places, places)]
 
 
 @dataclass(frozen=True)
 class Summary:
     """System 0 is the baseline. `focus` compares segments, and `bleu` is sentBLEU beside it.
 
-    `bleu` is `None` where there are no references.
+    `bleu` is `None` where there are no references, or where it is the focus itself.
+    `groups` holds the segments of each label, and `language` is a BCP 47 tag such as `zh-TW`.
     """
 
     names: list[str]
     outputs: list[list[str]]
     references: inputs.References | None
     sources: list[str] | None
+    groups: dict[str, list[int]]
     columns: list[Column]
-    focus: Column
+    focus: SegmentScores
     bleu: np.ndarray | None
     language: str
 
-    @property
-    def gains(self) -> np.ndarray:
-        """`(systems, n)`: by how much each segment is better than the baseline's."""
-        return self.focus.sign * (self.focus.scores - self.focus.scores[0])
-
-    @property
-    def outcomes(self) -> list[list[int]]:
-        """For each system, its wins, ties and losses against the baseline."""
-        gains = self.gains
-        return np.sum([gains > TIE, np.abs(gains) <= TIE, gains < -TIE], axis=2).T.tolist()
+    @cached_property
+    def wins(self) -> list[list[int]]:
+        """`wins[a][b]`: on how many segments system a is better than system b."""
+        scores = self.focus.sign * self.focus.scores
+        tie = TIE if self.focus.digits == 1 else TIE / 100
+        return [(own - scores > tie).sum(axis=1).tolist() for own in scores]
 
 
 def summarise(
@@ -74,6 +94,7 @@ def summarise(
     systems: Mapping[str, Texts],
     references: Streams | None,
     sources: Texts | None,
+    groups: Sequence[str] | None,
     trg_lang: str,
 ) -> Summary:
     if not isinstance(systems, Mapping):
@@ -95,31 +116,62 @@ def summarise(
         unspaced = script_language(checked.texts if checked else outputs[0])
     sentence_bleu, *metrics = (m.for_language(unspaced) for m in [sentence_bleu, *metrics])
 
+    names = distinct_names(map(_printable, systems))
+    labels = None if groups is None else _check_labels(groups, len(outputs[0]))
+    members: dict[str, list[int]] = {}
+    for segment, label in enumerate(labels or ()):
+        members.setdefault(label, []).append(segment)
+
     def column(metric: Metric) -> Column:
         logger.info(f"scoring with {metric.key}")
         rows = metric.system_statistics(outputs, references, sources=sources)
+        ranking = rank_rows(metric, rows, names, groups=labels)
         return Column(
             metric,
-            metric.score_total(rows[0].sum(axis=0)).name,
-            str(paired_signature(metric, "bs", RESAMPLES)),
-            paired_results(metric, rows, "bs", RESAMPLES),
+            ranking.metric,
             metric.score_rows(rows),
+            str(paired_signature(metric, "ar", SAMPLES, SAMPLES)),
+            ranking,
+            np.array([metric.score_rows(rows[:, own].sum(axis=1)) for own in members.values()]),
         )
 
     found = list(map(column, metrics))
-    names = distinct_names(each.name for each in found)
-    columns = [replace(each, name=name) for each, name in zip(found, names, strict=True)]
-    focus = min(columns, key=lambda c: (not c.metric.explains, "bleu" in c.metric.key))
-    if isinstance(focus.metric, BLEU):  # Corpus BLEU gives every short segment 0.
-        focus = column(sentence_bleu)
-    rows = sentence_bleu.system_statistics(outputs, references) if checked else None
+    titles = distinct_names(each.name for each in found)
+    columns = [replace(each, name=title) for each, title in zip(found, titles, strict=True)]
+    focus: SegmentScores = min(
+        columns, key=lambda c: (not c.metric.explains, "bleu" in c.metric.key)
+    )
+    bleu = None
+    if checked and focus.metric.key != sentence_bleu.key:
+        rows = sentence_bleu.system_statistics(outputs, references)
+        bleu = sentence_bleu.score_rows(rows)
+        if isinstance(focus.metric, BLEU):  # Corpus BLEU gives every short segment 0.
+            name = sentence_bleu.score_total(rows[0, 0]).name
+            focus, bleu = SegmentScores(sentence_bleu, name, bleu), None
+    # A region or script stays in the tag, since it chooses the fonts.
+    details = re.split("[-_]", trg_lang.strip())[1:] if language else []
     return Summary(
-        ["".join(c if c.isprintable() else " " for c in str(name)) for name in systems],
+        names,
         outputs,
         checked,
         None if sources is None else inputs.as_list(sources, "sources"),
+        members,
         columns,
         focus,
-        None if rows is None else sentence_bleu.score_rows(rows),
-        language or unspaced,
+        bleu,
+        "-".join([language or unspaced, *details]),
     )
+
+
+def _check_labels(groups: Sequence[str], segments: int) -> list[str]:
+    labels = inputs.as_list(groups, "groups", "a list with one label for each segment")
+    if len(labels) != segments:
+        raise ValueError(
+            f"there are {segments} segments but {len(labels)} group labels: give one label for "
+            "each segment"
+        )
+    return list(map(str, labels))
+
+
+def _printable(name: object) -> str:
+    return "".join(c if c.isprintable() else " " for c in str(name))
