@@ -149,3 +149,21 @@ def test_character_ter_is_the_same_with_and_without_kernels():
 def test_chrf_plus_plus_by_name():
     expected = sacrebleu.corpus_chrf(HYPOTHESES, [REFERENCES], word_order=2)
     assert str(make_metric("chrF++").corpus_score(HYPOTHESES, [REFERENCES])) == str(expected)
+
+
+def test_a_subclasss_punctuation_and_a_tokenizers_namesake_count_in_kernels(monkeypatch):
+    monkeypatch.setattr(startup, "is_paid", lambda: True)
+    texts = ["«yes» it is so"], [["yes it is so"]]
+    ours, theirs = (
+        type("Custom", (base,), {"_PUNCTS": set("«»")})(word_order=2).corpus_score(*texts).score
+        for base in (CHRF, sacrebleu.CHRF)
+    )
+    assert ours == theirs != CHRF(word_order=2).corpus_score(*texts).score
+
+    class Tokenizer13a:
+        def __call__(self, text):
+            return text.replace("«", "").replace("»", "")
+
+    metric = BLEU()
+    metric.tokenizer = Tokenizer13a()
+    assert metric.corpus_score(*texts).score == pytest.approx(100)

@@ -105,3 +105,9 @@ def test_command_prints_json_lines(folder, candidates):
 )
 def test_bad_input_gets_one_line(folder, arguments, cause):
     assert cause in refusal(f"mbr {arguments}", folder, stdin=b"a\nb\nc\n")
+
+
+@pytest.mark.parametrize("blank", ["\u200b", "\ufeff ", "\xad"])
+def test_invisible_characters_never_win_over_text(blank):
+    (choice,) = mbr.select(make_metric("ter"), [["the cat sat down", blank, "one dog ran"]])
+    assert choice.text != blank

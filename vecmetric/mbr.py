@@ -12,6 +12,7 @@ from vecmetric.core.blocks import aligned, batches, block_size, text_size
 from vecmetric.core.metric import Metric
 from vecmetric.parallel.cluster import ordered_map
 from vecmetric.text.languages import script_language
+from vecmetric.text.typography import plain_characters
 
 # The most pairwise scores held at once.
 _CELLS = 1 << 22
@@ -97,7 +98,8 @@ def _choose_each(metric: Metric, groups: list[_Group]) -> list[Choice]:
     for texts, source in groups:
         scores = expected_scores(metric, texts, source=source)
         gains = scores if metric.higher_is_better else -scores
-        gains = np.where(list(map(inputs.is_blank, texts)), -np.inf, gains)
+        # A candidate of invisible characters, such as a zero-width space, is blank too.
+        gains = np.where([not plain_characters(text).strip() for text in texts], -np.inf, gains)
         best = int(np.argmax(gains >= gains.max() - _TIE))
         choices.append(Choice(texts[best], best, float(scores[best])))
     return choices

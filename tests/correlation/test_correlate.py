@@ -245,6 +245,9 @@ def test_bad_arguments(rated):
         correlate(sacrebleu.CHRF(), rated)
     with pytest.raises(ValueError, match="resamples"):
         correlate("chrf", rated, resamples=5)
+    with pytest.raises(ValueError, match="add a src column"):
+        reader = type("Reader", (FunctionMetric,), {"source_use": "required"})(len)
+        correlate(reader, replace(rated, sources=None))
     with pytest.raises(ValueError, match="no metric"):
         correlate([], rated, baselines=[])
 

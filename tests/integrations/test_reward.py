@@ -48,3 +48,17 @@ def test_a_bleu_object_rewards_a_short_copy():
 def test_a_missing_cell_is_no_reference():
     references = [float("nan"), [ANSWER, float("nan")]]
     assert Reward("chrf")([ANSWER] * 2, reference=references) == [None, 1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>",
+        "analysisWe need German.assistantfinal{}",
+        "<|START_THINKING|>Hm.<|END_THINKING|><|START_RESPONSE|>{}<|END_RESPONSE|>",
+        "<think>Hm.</think>\n<answer>{}</answer>",
+    ],
+)
+def test_other_models_forms_of_reasoning_are_dropped(form):
+    completions = [form.format("Guten Tag"), "analysisWe say Guten Tag", "analysis"]
+    assert Reward("chrf")(completions, reference=["Guten Tag"] * 2 + ["analysis"]) == [1, 0, 1]

@@ -294,3 +294,11 @@ def test_further_numeric_columns_are_kept(tmp_path, name):
     np.testing.assert_equal(scores.take([2, 1]).columns, {"comet22": [-1, 0.5]})
     with pytest.raises(ValueError, match="needs 1 numbers"):
         Scores(["a"], ["r"], [1], columns={"comet22": [1, 2]})
+
+
+@pytest.mark.parametrize("rows", ["TOTAL (3 systems)\t6", "合计\t6", "Mean\t2\nAverage\t2"])
+def test_other_labels_of_summary_rows(tmp_path, rows):
+    path = tmp_path / "systems.tsv"
+    path.write_text(f"system\tscore\na\t1\nb\t2\nc\t3\n{rows}\n", encoding="utf-8")
+    with pytest.warns(UserWarning, match="sums up"):
+        assert list(read_system_scores(path)) == ["a", "b", "c"]

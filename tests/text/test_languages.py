@@ -1,6 +1,10 @@
+import warnings
+
 import pytest
 
+from vecmetric.text.language_pairs import standard_pair
 from vecmetric.text.languages import (
+    base_language,
     language_pair,
     language_tokenizer,
     script_language,
@@ -80,3 +84,16 @@ def test_the_target_keeps_its_region(text, target):
 )
 def test_scripts(texts, language, tokenizer):
     assert (script_language(texts), language_tokenizer(language)) == (language, tokenizer)
+
+
+@pytest.mark.parametrize("text", ["en-zh_CN", "en_zh_CN", "en-zh-cn", "EN-ZH_CN", "en→zh-CN"])
+def test_a_pair_with_a_region_has_one_spelling(text):
+    assert standard_pair(text) == "en-zh_CN"
+    assert standard_pair("ENG_latn-zho-hans") == "eng_Latn-zho_Hans"
+
+
+def test_a_pair_in_place_of_a_language_is_not_misread_in_silence():
+    with pytest.warns(UserWarning, match="looks like a language pair"):
+        assert base_language("en-de") == "en"
+    with warnings.catch_warnings(action="error"):
+        assert {base_language(code) for code in ("de-de", "de-IT", "de-at")} == {"de"}

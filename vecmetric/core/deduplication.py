@@ -9,6 +9,8 @@ def distinct_statistics(
     metric: Metric, hypotheses: list[str], references: list[str] | None, sources: list[str] | None
 ) -> np.ndarray:
     """`metric.statistics` with one reference per row. Equal rows are scored once, and so tie."""
+    if metric.needs_source and sources is None:
+        raise ValueError(f"{metric.key} reads the source text: add a src column to the judgments")
     references = references if metric.needs_references else None
     sources = sources if metric.reads_source else None
     blank = [""] * len(hypotheses)

@@ -68,8 +68,15 @@ _DECIDING_SHARE = 0.1
 
 def base_language(code: str | None) -> str:
     """`zh` for `zh`, `zh-CN`, `zh_CN` and `zho_Hans`; empty for no language."""
-    language = re.split("[-_]", (code or "").strip().lower())[0]
-    return _TWO_LETTERS.get(language, language)
+    language, *details = re.split("[-_]", (code or "").strip())
+    language = _TWO_LETTERS.get(language.lower(), language.lower())
+    if details and details[0] != language and details[0] in _TWO_LETTERS.values():
+        warnings.warn(
+            f"{code!r} looks like a language pair, but one language is expected here, so it is "
+            f"read as {language!r}: name the language alone, or write its region in capitals",
+            stacklevel=2,
+        )
+    return language
 
 
 def language_pair(text: str) -> tuple[str, str]:
@@ -77,7 +84,7 @@ def language_pair(text: str) -> tuple[str, str]:
 
     Raises `ValueError` for text that is not a pair, or that can be read as two different ones.
     """
-    source, target = _tags(text)
+    source, target = pair_tags(text)
     if not source:
         raise ValueError(f"{text!r} names one language: write a pair, such as en-de or en-zh_CN")
     return base_language(source), base_language(target)
@@ -88,10 +95,10 @@ def target_language(langpair: str | None) -> str:
 
     The region or script is kept, since translation models tell them apart. Empty for no pair.
     """
-    return _tags(langpair)[1] if langpair and langpair.strip() else ""
+    return pair_tags(langpair)[1] if langpair and langpair.strip() else ""
 
 
-def _tags(text: str) -> tuple[str, str]:
+def pair_tags(text: str) -> tuple[str, str]:
     """The source and the target as written. A lone language is the target of an empty source."""
     text = text.strip()
     if _is_one_language(text):

@@ -80,10 +80,10 @@ def read_system_scores(path: File, *, encoding: str = "utf-8") -> dict[str, floa
 
 
 def _is_mean(cell: str, row: int, values: np.ndarray) -> bool:
-    """Whether `values[row]` is the mean of the others, to the decimals that its `cell` shows."""
+    """Whether `values[row]` is the mean of those above, to the decimals that its `cell` shows."""
     decimals = min(len(re.sub(r"^[^.,]*[.,]?", "", cell.strip())), 9)
     # Rounding moves a number by half a unit of its last decimal; 0.51 allows for binary floats.
-    return row > 1 and abs(values[row] - np.delete(values, row).mean()) <= 0.51 * 10.0**-decimals
+    return row > 1 and abs(values[row] - values[:row].mean()) <= 0.51 * 10.0**-decimals
 
 
 def _judgments(table: Table) -> Judgments:

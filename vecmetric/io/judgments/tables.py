@@ -31,7 +31,10 @@ _ALIASES = {
 _COLUMNS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
 _TITLE_LINES = 20  # A header is looked for this far down, past a spreadsheet's title and notes.
 # What spreadsheets call a row that sums up the others.
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|(sum|summe|gesamt):?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|итого|[合总][计計])( ?\(.*\))?:?",
+    re.IGNORECASE,
+)
 MEAN = re.compile(r"(mean|average|avg\.?|overall|all):?", re.IGNORECASE)
 
 

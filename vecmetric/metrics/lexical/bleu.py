@@ -129,8 +129,9 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
         super().before_scoring(systems, references)
 
     def prepare(self, texts: list[str], sources: list[str] | None) -> Any:
-        name = _COMPILED_TOKENIZERS.get(type(self.tokenizer).__name__)
-        if name is None:
+        kind = type(self.tokenizer)
+        name = _COMPILED_TOKENIZERS.get(kind.__name__)
+        if name is None or not kind.__module__.startswith("sacrebleu."):
             name, texts = "none", list(map(self._preprocess_segment, texts))
         elif self.lowercase:
             texts = list(map(str.lower, texts))

@@ -12,12 +12,12 @@ from vecmetric.core.prepared_metric import PreparedMetric
 from vecmetric.metrics.lexical import route
 from vecmetric.text.languages import warn_if_unsplit
 
-# The methods of sacreBLEU's classes whose work the kernels take over.
+# The members of sacreBLEU's classes whose work the kernels take over.
 _HOOKS = frozenset({
     "_preprocess_segment", "_extract_reference_info", "_compute_segment_statistics",
     "_compute_score_from_stats", "_get_closest_ref_len", "compute_bleu", "_remove_punctuation",
     "_get_match_statistics", "_compute_f_score", "_extract_corpus_statistics",
-    "_aggregate_and_compute",
+    "_aggregate_and_compute", "_PUNCTS",
 })  # fmt: skip
 
 
