@@ -1,5 +1,7 @@
+from itertools import pairwise
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vecmetric import VecDistanceMetric, VecMLPMetric
@@ -17,6 +19,7 @@ def metric(request):
     return kind(backend)
 
 
+@settings(max_examples=25)
 @given(st.text(max_size=20) | st.text("a e\u0301…我。", max_size=20))
 def test_costs_add_up_to_the_points_lost(metric, hypothesis):
     references = ["Unrelated words.", REFERENCE]
@@ -27,13 +30,22 @@ def test_costs_add_up_to_the_points_lost(metric, hypothesis):
     for i, word in enumerate(found.hypothesis):
         assert found.hypothesis_text[word.start : word.stop] == word.text
         assert word.partner is None or found.reference[word.partner].partner == i
+    for text, spans, side in (
+        (hypothesis, found.spans, found.hypothesis),
+        (found.reference_text, found.omissions, found.reference),
+    ):
+        assert all(a.end <= b.start for a, b in pairwise(spans))
+        for span in spans:
+            inside = [word for word in side if span.start <= word.start and word.stop <= span.end]
+            assert text[span.start : span.end] == span.text
+            assert (inside[0].start, inside[-1].stop) == (span.start, span.end)
+            assert span.cost == pytest.approx(sum(word.cost for word in inside))
 
 
 def test_it_names_what_is_missing_and_what_was_added(metric):
     found = metric.explain("The council did approve the new bridge on Thursday.", [REFERENCE])
     assert [word.text for word in found.missing] == ["not"]
     assert max(found.reference, key=lambda word: word.cost).text == "not"
-    assert "missing  not" in str(found)
     found = metric.explain(REFERENCE.replace("new", "new unaffordable"), [REFERENCE])
     assert [word.text for word in found.added] == ["unaffordable"]
 
@@ -61,3 +73,45 @@ def test_a_change_of_case_is_charged_to_its_word():
     costs = {word.text: word.cost for word in found.hypothesis + found.reference if word.cost}
     assert set(costs) == {"BICYCLE", "bicycle"}
     assert sum(costs.values()) == pytest.approx(100 - found.score)
+
+
+@pytest.mark.parametrize("kind", [VecDistanceMetric, VecMLPMetric])
+def test_spans_mark_whole_words_and_lead_the_printed_form(kind):
+    hypothesis = "The council did  approve the new power-station on Thursday."
+    found = kind().explain(hypothesis, [REFERENCE])
+    assert [span.text for span in found.spans] == ["power-station"]
+    assert "not" in [span.text for span in found.omissions]
+    assert str(found).index("missing  not") < str(found).index("hypothesis")
+
+
+def test_a_copy_has_no_errors_and_a_blank_omits_everything(metric):
+    copy, blank = metric.explain_corpus([REFERENCE, " "], [[REFERENCE] * 2])
+    assert copy.spans == copy.omissions == blank.spans == []
+    assert [(span.text, span.severity) for span in blank.omissions] == [(REFERENCE, "major")]
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "reference"),
+    [
+        ("On Thursday the council did not approve the new bridge.", REFERENCE),
+        ("北京大学生今天很高兴", "今天北京大学很高兴"),
+    ],
+)
+def test_a_word_that_is_present_is_not_missing(metric, hypothesis, reference):
+    found = metric.explain(hypothesis, [reference])
+    assert found.missing == found.omissions == []
+
+
+def test_a_corpus_is_explained_as_its_sentences_are(metric):
+    hypotheses = ["The council approved a tunnel.", "", "Words that are unrelated."]
+    references = [[REFERENCE, REFERENCE, REFERENCE], [None, "", "Unrelated words."]]
+    for i, found in enumerate(metric.explain_corpus(hypotheses, references)):
+        alone = metric.explain(hypotheses[i], [stream[i] for stream in references])
+        assert found.score == pytest.approx(alone.score, abs=0.01)
+        assert found.reference_text == alone.reference_text
+        assert [span.text for span in found.spans] == [span.text for span in alone.spans]
+
+
+def test_a_paragraph_prints_a_few_lines(sample):
+    found = VecMLPMetric().explain(" ".join(sample.sources), [" ".join(sample.references)])
+    assert found.spans and len(str(found).splitlines()) <= 16

@@ -1,145 +1,208 @@
-"""Why a pair has its score: how its words align, and what each one cost."""
+"""Why a pair has its score: its errors, how its words align, and what each one cost."""
 
+import math
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from vecmetric.core.error_spans import ErrorSpan, Thresholds, mark
+from vecmetric.core.words import Word, folded, gather, lacking
 from vecmetric.text.origins import Spans
 from vecmetric.text.typography import normalize
 
 _LEAST_SHOWN_COST = 0.05  # Cheaper words print as 0.0, and are left out of tables.
-
-
-@dataclass(frozen=True)
-class Word:
-    """Characters `start` to `stop` of a text, and the points that they cost."""
-
-    text: str
-    start: int
-    stop: int
-    cost: float
-    partner: int | None
-    """The index of the word on the other side that this one pairs with, if any."""
+_SHOWN_ERRORS, _SHOWN_CHARACTERS = 12, 60  # The printed form fits on a screen.
+_COLOURS = {"major": "rgba(230,70,40,.45)", "minor": "rgba(240,180,30,.35)"}
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """A hypothesis against its best reference. The words' costs add up to `100 - score`."""
+    """A hypothesis against its best reference, or its source where no reference is read.
+
+    The words' costs add up to `100 - score`, and a span's cost is that of its words.
+    """
 
     score: float
     hypothesis_text: str
     reference_text: str
     hypothesis: list[Word]
     reference: list[Word]
+    spans: list[ErrorSpan] = field(default_factory=list)
+    """The errors in `hypothesis_text`, in its order."""
+    omissions: list[ErrorSpan] = field(default_factory=list)
+    """What the hypothesis leaves out, as spans of `reference_text`."""
+    against: str = "reference"
+    """What `reference_text` is: "reference" or "source"."""
 
     @property
     def added(self) -> list[Word]:
-        """The hypothesis's words that have no partner."""
-        return [word for word in self.hypothesis if word.partner is None]
+        """The hypothesis's words that have no partner, and are not elsewhere in the reference."""
+        return [self.hypothesis[i] for i in lacking(self.hypothesis, self.reference)]
 
     @property
     def missing(self) -> list[Word]:
-        """The reference's words that have no partner."""
-        return [word for word in self.reference if word.partner is None]
+        """The reference's words that have no partner, and are not elsewhere in the hypothesis."""
+        return [self.reference[i] for i in lacking(self.reference, self.hypothesis)]
 
     def changes(self) -> list[tuple[float, str, str, str]]:
         """`(cost, kind, hypothesis word, reference word)`, costliest first."""
-        rows = [(word.cost, "added", word.text, "") for word in self.added]
-        rows += [(word.cost, "missing", "", word.text) for word in self.missing]
+        added, missing = set(self.added), set(self.missing)
+        rows = [
+            (word.cost, "missing" if word in missing else "context", "", word.text)
+            for word in self.reference
+            if word.partner is None
+        ]
         for word in self.hypothesis:
-            if word.partner is not None:
+            if word.partner is None:
+                rows.append((word.cost, "added" if word in added else "context", word.text, ""))
+            else:
                 other = self.reference[word.partner]
                 kind = "context" if normalize(word.text) == normalize(other.text) else "changed"
                 rows.append((word.cost + other.cost, kind, word.text, other.text))
         return sorted((row for row in rows if row[0] >= _LEAST_SHOWN_COST), key=lambda row: -row[0])
 
+    def _error_rows(self) -> list[tuple[str, str, str]]:
+        """`(points, kind, text)` for the costliest errors, and then for all else together."""
+        errors = [(span.cost, span.severity, span.text) for span in self.spans]
+        errors += [(span.cost, "missing", span.text) for span in self.omissions]  # type: ignore[misc]
+        shown = sorted(errors, key=lambda error: -error[0])[:_SHOWN_ERRORS]
+        rows = [(f"{-cost:.1f}", str(kind), _shortened(text)) for cost, kind, text in shown]
+        rest = 100 - self.score - sum(cost for cost, _, _ in shown)
+        if rest >= _LEAST_SHOWN_COST:
+            more = f"{len(errors) - len(shown)} more errors, and " * (len(errors) > len(shown))
+            rows.append((f"{-rest:.1f}", "other", f"({more}differences in wording)"))
+        return rows
+
     def __repr__(self) -> str:
         lines = [
             f"score       {self.score:.1f}",
+            *(f"{points:>10}  {kind:8} {text}" for points, kind, text in self._error_rows()),
             f"hypothesis  {self.hypothesis_text}",
-            f"reference   {self.reference_text}",
+            f"{self.against:12}{self.reference_text}",
         ]
-        for cost, kind, word, other in self.changes():
-            words = f"{word} ~ {other}" if kind == "changed" else word or other
-            lines.append(f"{-cost:10.1f}  {kind:8} {words}")
         return "\n".join("".join(map(_printable, line)) for line in lines)
 
     def _repr_html_(self) -> str:
-        rows = "".join(
+        rows = [
+            ("score", f"{self.score:.1f}"),
+            *((kind, f"{escape(text)} ({points})") for points, kind, text in self._error_rows()),
+            ("hypothesis", _highlighted(self.hypothesis_text, self.spans)),
+            (self.against, _highlighted(self.reference_text, self.omissions)),
+        ]
+        cells = "".join(
             f'<tr><th>{label}</th><td dir="auto" style="text-align:start">{html}</td></tr>'
-            for label, html in (
-                ("score", f"{self.score:.1f}"),
-                ("hypothesis", _coloured(self.hypothesis_text, self.hypothesis, self.reference)),
-                ("reference", _coloured(self.reference_text, self.reference, self.hypothesis)),
-            )
+            for label, html in rows
         )
-        return f"<table>{rows}</table>"
+        return f"<table>{cells}</table>"
 
 
-def explain_tokens(
-    score: float,
-    texts: tuple[str, str],
-    spans: tuple[Spans, Spans],
-    costs: np.ndarray,
-    partner: np.ndarray,
+class Evidence(NamedTuple):
+    """What scoring found in one pair. Of two things, the hypothesis's comes first."""
+
+    score: float
+    texts: tuple[str, str]
+    tokens: tuple[Spans, Spans]
+    costs: np.ndarray
+    """The model's cost of each token of both texts."""
+    partner: np.ndarray
+    failures: tuple[tuple[int, int, int, float], ...] = ()
+    """Failed exact checks: the side (0 or 1), `start`, `stop`, and the cost c, which multiplied
+    the score by exp(-c)."""
+
+
+def explain_pair(
+    evidence: Evidence, thresholds: Thresholds, against: str, contextual: bool
 ) -> Explanation:
-    """Gather tokens into words. `costs` and `partner` cover the hypothesis, then the reference."""
-    (first, first_words), (second, second_words) = map(_words, texts, spans)
+    """Gather tokens into words, and words into errors.
+
+    Unless the vectors are `contextual`, a word that is matched in its place costs something only
+    through its neighbours, so it is not marked.
+    """
+    score, texts, tokens, costs, partner, failures = evidence
+    (first, first_words), (second, second_words) = map(gather, texts, tokens)
     word_of = np.array(first_words + [len(first) + word for word in second_words], np.int64)
-    if not costs.any():  # Equal tokens can still differ in their characters, such as in case.
-        pieces = np.array([t[a:b].strip() for t, s in zip(texts, spans, strict=True) for a, b in s])
-        differs = pieces != pieces[partner]
-        costs = np.where(differs.any(), differs, 1.0)
-    word_costs = np.bincount(word_of, (100 - score) * costs / costs.sum())
+    if not (first and second):
+        costs = np.full(len(costs), thresholds.major)
+    elif score < 100 and not failures and not costs.any():
+        # Equal tokens can still differ in their characters, such as in case.
+        pieces = np.array(
+            [t[a:b].strip() for t, s in zip(texts, tokens, strict=True) for a, b in s]
+        )
+        costs = (pieces != pieces[partner]) * thresholds.minor
+    sizes = np.bincount(word_of, costs)
+    checked = np.zeros(len(sizes))
+    for side, start, stop, cost in failures:
+        spans, offset = ((first, 0), (second, len(first)))[side]
+        hit = [i for i, (a, b) in enumerate(spans, offset) if a < stop and start < b]
+        checked[hit] += cost / max(len(hit), 1)
+    points = _points(score, sizes, checked).tolist()
+    pairs = _pair_words(word_of.tolist(), partner.tolist(), len(first_words), len(first))
+
+    hypothesis, reference = (
+        [Word(text[a:b], a, b, points[i], pairs.get(i)) for i, (a, b) in enumerate(spans, offset)]
+        for text, spans, offset in zip(texts, (first, second), (0, len(first)), strict=True)
+    )
+    own, theirs = sizes[: len(first)].tolist(), sizes[len(first) :].tolist()
+    wrong = {i for i, size in enumerate(own) if size >= thresholds.minor}
+    if not contextual:
+        wrong = {i for i in wrong if not _is_in_place(hypothesis, reference, i)}
+    omitted = {i for i in lacking(reference, hypothesis) if theirs[i] >= thresholds.omission}
+    failed = [set(np.flatnonzero(part).tolist()) for part in np.split(checked, [len(first)])]
+    return Explanation(
+        score,
+        *texts,
+        hypothesis,
+        reference,
+        mark(texts[0], hypothesis, own, wrong, failed[0], thresholds.major),
+        mark(texts[1], reference, theirs, omitted, failed[1], thresholds.major),
+        against,
+    )
+
+
+def _points(score: float, sizes: np.ndarray, checked: np.ndarray) -> np.ndarray:
+    """The points lost, shared between the model and the checks as they share -log(score)."""
+    total = -math.log(max(score, 1e-300) / 100)
+    share = min(checked.sum() / total, 1) if total > 0 else 0
+    sizes = sizes if sizes.any() else checked if checked.any() else np.ones(len(sizes))
+    shares = (1 - share) * sizes / sizes.sum() + share * checked / (checked.sum() or 1)
+    return (100 - score) * shares
+
+
+def _pair_words(word_of: list[int], partner: list[int], tokens: int, words: int) -> dict[int, int]:
+    """Each word's partner, by its tokens' mutual links. The counts are the hypothesis's."""
     mutual = Counter(
-        (int(word_of[token]), int(word_of[partner[token]]))
-        for token in range(len(first_words) if second_words else 0)
+        (word_of[token], word_of[partner[token]])
+        for token in range(tokens if tokens < len(word_of) else 0)
         if partner[partner[token]] == token
     )
     pairs: dict[int, int] = {}
     for (a, b), _ in mutual.most_common():
         if a not in pairs and b not in pairs:
-            pairs[a], pairs[b] = b - len(first), a
-
-    def side(text: str, words: Spans, offset: int) -> list[Word]:
-        return [
-            Word(text[start:stop], start, stop, float(word_costs[i]), pairs.get(i))
-            for i, (start, stop) in enumerate(words, offset)
-        ]
-
-    return Explanation(score, *texts, side(texts[0], first, 0), side(texts[1], second, len(first)))
+            pairs[a], pairs[b] = b - words, a
+    return pairs
 
 
-def _words(text: str, spans: Spans) -> tuple[Spans, list[int]]:
-    """The words' spans, and each token's word. Unspaced scripts keep their tokens apart."""
-    words: Spans = []
-    word_of = []
-    for start, stop in spans:
-        start = stop - len(text[start:stop].lstrip())
-        if words and _continues(text, words[-1], start, stop):
-            words[-1] = (words[-1][0], max(stop, words[-1][1]))
-        else:
-            words.append((start, stop))
-        word_of.append(len(words) - 1)
-    return words, word_of
+def _is_in_place(words: list[Word], others: list[Word], i: int) -> bool:
+    """Whether word i equals its partner, and is in order with the paired words close to it."""
+    place = words[i].partner
+    if place is None:
+        return False
+    own, other = words[i].text, others[place].text
+    if own != other and (folded(own) != folded(other) or own.casefold() == other.casefold()):
+        return False
+    before = [word.partner for word in words[max(i - 1, 0) : i] if word.partner is not None]
+    after = [word.partner for word in words[i + 1 : i + 2] if word.partner is not None]
+    beside = place - 1 in before or place + 1 in after
+    return beside or max(before, default=-1) < place < min(after, default=len(others))
 
 
-def _continues(text: str, word: tuple[int, int], start: int, stop: int) -> bool:
-    if start != word[1] or start == stop:
-        return start < word[1]
-    if word[0] == word[1] or unicodedata.category(text[start])[0] == "M":
-        return True
-    return all(map(_joins, text[start - 1 : start + 1]))
-
-
-def _joins(character: str) -> bool:
-    unspaced = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
-    is_letter = unicodedata.category(character)[0] in "LMN"
-    return is_letter and not unicodedata.name(character, "").startswith(unspaced)
+def _shortened(text: str) -> str:
+    half = _SHOWN_CHARACTERS // 2
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:half]} … {text[-half:]}"
 
 
 def _printable(character: str) -> str:
@@ -147,13 +210,12 @@ def _printable(character: str) -> str:
     return " " if unicodedata.category(character) == "Cc" else character
 
 
-def _coloured(text: str, words: list[Word], others: list[Word]) -> str:
-    parts = []
-    for before, word in pairwise([Word("", 0, 0, 0, None), *words]):
-        pairing = "no partner" if word.partner is None else f"with {others[word.partner].text}"
+def _highlighted(text: str, spans: list[ErrorSpan]) -> str:
+    parts, reached = [], 0
+    for span in spans:
         parts.append(
-            f'{escape(text[before.stop : word.start])}<span title="{-word.cost:.1f}, '
-            f'{escape(pairing)}" style="background:rgba(230,70,40,'
-            f'{0.7 * word.cost / (word.cost + 3):.2f})">{escape(word.text)}</span>'
+            f'{escape(text[reached : span.start])}<span title="{span.severity}, {-span.cost:.1f}" '
+            f'style="background:{_COLOURS[span.severity]}">{escape(span.text)}</span>'
         )
-    return "".join(parts)
+        reached = span.end
+    return "".join(parts) + escape(text[reached:])

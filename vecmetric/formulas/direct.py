@@ -138,7 +138,10 @@ class AlignedDistance(_Distance):
         added = _SMOOTHING_TOKENS * mean.clip(max=1) ** 4
         smoothed = mean * (tokens + added) / (tokens + _SMOOTHING_TOKENS)
         distances = unrelated * (smoothed + 1e-12) ** _EXPONENT
-        return PairScores(*_scored(distances, unrelated), links.partner, costs)
+        # Vectors have any scale, so the tokens' costs are given in units of the mean weight.
+        pair_of = np.repeat(np.tile(np.arange(links.pairs), 2), np.diff(links.bounds))
+        usual = take(links.pair_sums(weights) / like(links.sizes, mean), pair_of)
+        return PairScores(*_scored(distances, unrelated), links.partner, costs / usual)
 
     def _raw_distances(
         self, parameters: Parameters, hypotheses: Encoded, references: Encoded

@@ -35,7 +35,7 @@ class PairScores(NamedTuple):
     """Where tokens are aligned: the position of each one's partner. All the hypotheses' tokens
     come first, and then all the references'."""
     costs: Array = None
-    """In that order: each token's part in its pair's distance, up to a common factor."""
+    """In that order: each token's part in its pair's distance, before any division by length."""
 
 
 class Model(ABC):

@@ -2,9 +2,10 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from vecmetric.backends import Backend, get_backend, parse_name
 from vecmetric.backends.entries import ENCODERS
 from vecmetric.core.batch import Batch
 from vecmetric.core.blocks import cut
-from vecmetric.core.explanation import Explanation, explain_tokens
+from vecmetric.core.explanation import Evidence, Explanation, explain_pair
 from vecmetric.core.mean_metric import MeanMetric, short_hash
 from vecmetric.core.metric import SourceUse, Streams, Texts
 from vecmetric.core.prepared_metric import Pairs, PreparedMetric
@@ -22,8 +23,8 @@ from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.io import store
 from vecmetric.kernels.threads import map_slices
 from vecmetric.metrics.lexical.chrf import CHRF
+from vecmetric.metrics.vector.token_costs import THRESHOLDS, TokenCosts, by_pair, located
 from vecmetric.text import typography
-from vecmetric.text.origins import original_spans
 from vecmetric.text.typography import normalize
 
 _CHUNK_TOKENS = 8192  # Compared at once: few enough for the processor's cache.
@@ -138,26 +139,54 @@ class VectorMetric(PreparedMetric, MeanMetric):
     def explain(
         self, hypothesis: str, references: Texts | None = None, *, source: str | None = None
     ) -> Explanation:
-        """An `Explanation` of the sentence score: the words' alignment, and what each one cost."""
+        """An `Explanation` of the sentence score: its errors, and what each word cost."""
+        self._check_explains()
+        batch = self.check_sentence(hypothesis, references, source)
+        return self._explanations([batch])[0]
+
+    def explain_corpus(
+        self, hypotheses: Texts, references: Streams | None = None, *, sources: Texts | None = None
+    ) -> list[Explanation]:
+        """The `explain` of each segment, with the texts encoded in batches, and only once."""
+        self._check_explains()
+        corpus = self.check_corpus([hypotheses], references, sources)
+        blocks = corpus.map_blocks(self._explanations, self.block_characters, False)
+        return list(chain.from_iterable(blocks))
+
+    def _check_explains(self) -> None:
         if not self.explains:
             raise ValueError(
                 f"{self.name} pools each text into one vector, so no word has a cost of its own: "
                 "use pooling='align' or head='align' for explanations"
             )
-        batch = self.check_sentence(hypothesis, references, source)
+
+    def _explanations(self, batches: list[Batch]) -> list[Explanation]:
+        against = "reference" if self.needs_references else "source"
+        thresholds = THRESHOLDS[self._cost_scale()]
+        return [
+            explain_pair(found, thresholds, against, self.backend.contextual)
+            for found in self._evidence(batches[0])
+        ]
+
+    def _cost_scale(self) -> str:
+        """The key of `THRESHOLDS` that suits this model's costs."""
+        return self.key
+
+    def _evidence(self, batch: Batch) -> Iterator[Evidence]:
+        """For each segment, what scoring finds against its best reference."""
         pairs = self.prepare_batch(batch)
-        scores = self.pair_rows(pairs)[:, 0]
-        best = int(np.argmax(scores))
-        pair = hypothesis, batch.references.texts[best] if batch.references else source or ""
-        first, second = (original_spans(t, self.backend.spans(normalize(t))) for t in pair)
-        spans = first, second
-        costs = np.ones(len(spans[0]) + len(spans[1]))
-        partner = np.arange(len(costs))
-        if all(spans):
-            chosen = pairs.take([best])
-            scored = self._score_pairs(chosen, self._overlap(chosen))
-            costs, partner = scored.costs.astype(np.float64), scored.partner
-        return explain_tokens(float(scores.max()), pair, spans, costs, partner)
+        by_token: dict[int, TokenCosts] = {}
+        scores = self.pair_rows(pairs, by_token)[:, 0]
+        others, best = batch.sources or [], np.arange(len(scores))
+        if batch.references is not None:
+            others = batch.references.texts
+            best = np.lexsort((-scores, pairs.left))[batch.references.offsets[:-1]]
+        locate = cache(lambda text: located(text, self.backend.spans(normalize(text))))
+        for hypothesis, k in zip(batch.hypotheses, best.tolist(), strict=True):
+            tokens = locate(hypothesis), locate(others[k])
+            count = len(tokens[0]) + len(tokens[1])
+            costs, partner = by_token.get(k) or (np.ones(count), np.arange(count))
+            yield Evidence(float(scores[k]), (hypothesis, others[k]), tokens, costs, partner)
 
     def release(self) -> None:
         self._encoder().release()
@@ -253,7 +282,8 @@ class VectorMetric(PreparedMetric, MeanMetric):
         characters = self._chrf.prepare(texts, None) if self._model.reads_overlap else None
         return Prepared(encoded, tokens, known, characters)
 
-    def pair_rows(self, pairs: Pairs) -> np.ndarray:
+    def pair_rows(self, pairs: Pairs, by_token: dict[int, TokenCosts] | None = None) -> np.ndarray:
+        """`by_token`, if given, receives the tokens' costs of each pair that has no blank text."""
         hypotheses, references, left, right = pairs[:4]
         rows = np.zeros((len(left), 6))
         rows[:, 1] = 1
@@ -271,6 +301,12 @@ class VectorMetric(PreparedMetric, MeanMetric):
             for chunk in starmap(slice, chunks[first:last]):
                 scored = self._score_pairs(pairs.take(chunk), overlap[chunk])
                 rows[live[chunk], 0], rows[live[chunk], 2] = scored.scores, scored.distances
+                if by_token is not None:
+                    own = live[chunk]
+                    found = by_pair(
+                        scored, hypotheses.tokens[left[own]], references.tokens[right[own]]
+                    )
+                    by_token.update(zip(own.tolist(), found, strict=True))
 
         map_slices(work, len(chunks), 1 if self._model.threaded else len(chunks))
         return rows

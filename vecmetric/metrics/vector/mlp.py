@@ -152,6 +152,11 @@ class VecMLPMetric(VectorMetric):
         adapters = {name.removeprefix(_ADAPTER): arrays[name] for name in names}
         return self.backend.adapted(adapters)  # type: ignore[attr-defined]
 
+    def _cost_scale(self) -> str:
+        if isinstance(self._model, AlignHead):
+            return "fast"
+        return "accurate" if self.needs_references else "qe"
+
     def _encoder(self) -> Backend:
         return self._adapted or self.backend
 
