@@ -9,14 +9,18 @@ has p < .05 is about 5%.
 import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
 from vecmetric.core import resampling
 from vecmetric.core.metric import Metric, Streams, Texts
+from vecmetric.core.ranking_tables import format_rankings
+from vecmetric.io.structured.pairs import is_language_pair
+from vecmetric.text.languages import streams_language
 
-__all__ = ["RankedSystem", "Ranking", "rank", "rank_rows", "short_names"]
+__all__ = ["RankedSystem", "Ranking", "format_rankings", "rank", "rank_rows", "short_names"]
 
 Labels = Sequence[Hashable]
 
@@ -68,6 +72,14 @@ class Ranking:
     """What was resampled: "segment" or "document"."""
     units: int
     """How many of those there are."""
+    signature: str = ""
+
+    def format(self, style: str = "text", width: int = 1) -> str:
+        """The table, as "text", "json", "markdown" or "latex", with `width` decimal places."""
+        return format_rankings([self], style, width)
+
+    def __str__(self) -> str:
+        return self.format()
 
     def p_value(self, first: str, second: str) -> float:
         """The corrected p-value of the difference between two systems, by their names."""
@@ -88,13 +100,15 @@ def rank(
 
     `documents` has a label for each segment. Whole documents are then resampled, since a system
     that does well on one sentence tends to do well on the next. Without it, `groups` serve as the
-    documents if there are ten or more of them.
+    documents if there are ten or more of them, and they are not language pairs.
     """
     if not isinstance(metric, Metric) or not isinstance(systems, Mapping):
         raise TypeError("call rank(metric, {name: hypotheses}, references) with a vecmetric metric")
     check_system_count(len(systems))
+    metric = metric.for_language("" if metric.trg_lang else streams_language(references))
     rows = metric.system_statistics(list(systems.values()), references, sources=sources)
-    return rank_rows(metric, rows, list(systems), groups=groups, documents=documents)
+    ranking = rank_rows(metric, rows, list(systems), groups=groups, documents=documents)
+    return replace(ranking, signature=metric.get_signature().format())
 
 
 def rank_rows(
@@ -113,9 +127,7 @@ def rank_rows(
     totals = [metric.score_total(total) for total in rows.sum(axis=1)]
     scores = np.array([total.score for total in totals])
     order = np.argsort(-scores if metric.higher_is_better else scores, kind="stable")
-    if documents is None and groups is not None and len(set(groups)) >= FEWEST_DOCUMENTS:
-        documents = groups
-    if documents is not None:
+    if (documents := resampled_documents(groups, documents)) is not None:
         rows = _document_rows(rows, documents)
     units = metric.counted_segments(rows)[order].swapaxes(0, 1)
 
@@ -139,6 +151,14 @@ def rank_rows(
     return Ranking(totals[0].name, systems, p_values, unit, len(units))
 
 
+def resampled_documents(groups: Labels | None, documents: Labels | None) -> Labels | None:
+    """The labels whose segments `rank` resamples together, or `None` for single segments."""
+    if documents is not None or groups is None:
+        return documents
+    names = set(map(str, groups))
+    return None if len(names) < FEWEST_DOCUMENTS or all(map(is_language_pair, names)) else groups
+
+
 def check_system_count(count: int) -> None:
     if not 1 <= count <= MOST_SYSTEMS:
         raise ValueError(f"a ranking takes from 1 to {MOST_SYSTEMS} systems, and there are {count}")
@@ -151,8 +171,9 @@ def short_names(paths: Sequence[str]) -> list[str]:
     """
     if len(paths) == 1:
         return [os.path.splitext(os.path.basename(paths[0]))[0]]
-    # The dot in a version number, as in Claude-3.5, separates nothing.
-    names = _without_shared(list(map(os.path.abspath, paths)), r"[/\\]|(?<!\d)\.|\.(?!\d)", 0)
+    files = [os.path.abspath(path) for path in paths]
+    # A suffix goes only if all share it. The dot in a version, as in Claude-3.5, separates nothing.
+    names = _without_shared(files, r"[/\\]|(?<!\d)\.|\.(?!\d)", 0)
     if max(map(len, names)) > _LONG_NAME:
         names = _without_shared(names, r"[-_]", 1)  # Keeping one word gives checkpoint_10000.
     return names if all(names) and len(set(names)) == len(paths) else list(paths)
@@ -162,9 +183,14 @@ def _without_shared(names: list[str], separator: str, kept: int) -> list[str]:
     """The names less the words that all start or end with, but for `kept` of the first kind."""
     parts = [re.split(f"({separator})", name) for name in names]  # Words are at even places.
     spare = min(map(len, parts)) // 2  # One word of each name must stay.
-    end = min(spare, len(os.path.commonprefix([own[::-1] for own in parts])) // 2)
-    start = max(0, min(spare - end, len(os.path.commonprefix(parts)) // 2) - kept)
+    end = min(spare, _shared_length([own[::-1] for own in parts]) // 2)
+    start = max(0, min(spare - end, _shared_length(parts) // 2) - kept)
     return ["".join(own[2 * start : len(own) - 2 * end]) for own in parts]
+
+
+def _shared_length(lists: list[list[str]]) -> int:
+    """The number of items with which all the lists begin."""
+    return sum(1 for _ in takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False)))
 
 
 def _document_rows(rows: np.ndarray, documents: Labels) -> np.ndarray:

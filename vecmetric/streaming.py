@@ -1,6 +1,7 @@
 """Scores a corpus block by block: in constant memory, here or on a Dask cluster."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -56,13 +57,46 @@ def block_statistics(
 
     The metrics' signatures describe all the blocks so far, wherever they were scored.
     """
-    seen: list[set[int]] = [set() for _ in metrics]
-    with closing(ordered_map(_score_block, metrics, blocks, client)) as results:
+    labelled = ((block, [""] * block.segments) for block in blocks)
+    return statistics_by_language({"": metrics}, labelled, client)
+
+
+def statistics_by_language(
+    metrics: Mapping[str, Sequence[Metric]],
+    blocks: Iterable[tuple[Block, Sequence[str]]],
+    client: Any = None,
+) -> Generator[list[np.ndarray], None, None]:
+    """`block_statistics` for blocks that come with the language of each segment.
+
+    Each language has the same kinds of metric, in the same order, but with its own tokenizers.
+    """
+    seen: defaultdict[int, set[int]] = defaultdict(set)
+    with closing(ordered_map(_score_languages, metrics, blocks, client)) as results:
         for rows, reference_counts, had_sources in results:
-            for metric, counts, count in zip(metrics, seen, reference_counts, strict=True):
-                counts.add(count)
-                metric.note_call(count if len(counts) == 1 else -1, had_sources)
+            for index, count in enumerate(reference_counts):
+                seen[index].add(count)
+                for own in metrics.values():
+                    own[index].note_call(count if len(seen[index]) == 1 else -1, had_sources)
             yield rows
+
+
+def places_by_label(labels: Iterable[str]) -> dict[str, list[int]]:
+    """The places at which each label occurs."""
+    places = defaultdict(list)
+    for place, label in enumerate(labels):
+        places[label].append(place)
+    return places
+
+
+def select_segments(block: Block, places: list[int]) -> Block:
+    """The segments of `block` at `places`, which are distinct and in order."""
+    if len(places) == block.segments:
+        return block
+    systems, references = (
+        [[texts[i] for i in places] for texts in side] for side in (block.systems, block.references)
+    )
+    sources = block.sources and [block.sources[i] for i in places]
+    return Block(block.start, systems, references, sources)
 
 
 def sum_statistics(statistics: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
@@ -74,12 +108,30 @@ def sum_statistics(statistics: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
     return totals
 
 
-def _score_block(
-    metrics: Sequence[Metric], block: Block
+def _score_languages(
+    metrics: Mapping[str, Sequence[Metric]], work: tuple[Block, Sequence[str]]
 ) -> tuple[list[np.ndarray], list[int], bool]:
     """Each metric's rows, the references per segment that it counts, and whether sources came."""
+    block, languages = work
+    places = places_by_label(languages)
+    parts = [
+        _block_rows(metrics[name], select_segments(block, own)) for name, own in places.items()
+    ]
+    rows = parts[0]
+    if len(parts) > 1:
+        order = np.argsort(np.concatenate(list(places.values())))
+        rows = [np.concatenate(own, axis=1)[:, order] for own in zip(*parts, strict=True)]
+    # Not `metric.num_refs`, which another thread of a worker may have just set.
+    counts = [
+        m.check_references(block.references).count if m.needs_references else 0
+        for m in metrics[languages[0]]
+    ]
+    return rows, counts, block.sources is not None
+
+
+def _block_rows(metrics: Sequence[Metric], block: Block) -> list[np.ndarray]:
     try:
-        rows = [
+        return [
             metric.system_statistics(block.systems, block.references or None, sources=block.sources)
             for metric in metrics
         ]
@@ -87,11 +139,6 @@ def _score_block(
         if block.start and "segment" in str(error):
             error.args = (f"{error} (counting from segment {block.start + 1} of the corpus)",)
         raise
-    # Not `metric.num_refs`, which another thread of a worker may have just set.
-    counts = [
-        m.check_references(block.references).count if m.needs_references else 0 for m in metrics
-    ]
-    return rows, counts, block.sources is not None
 
 
 def _blocks(

@@ -15,10 +15,11 @@ import pytest
 from sacrebleu import DATASETS
 
 from tests.commands import command_line, output, refusal, run, write_lines
+from tests.keys import KEYS
 from vecmetric import METEOR, VecDistanceMetric, cli, read_judgments
 from vecmetric.backends import Backend, get_backend
-from vecmetric.cli import modes, progress
-from vecmetric.metrics import KEYS, make_metric
+from vecmetric.cli import progress, scoring
+from vecmetric.metrics import make_metric
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def printed(folder, capsys):
 
 @pytest.mark.parametrize("key", KEYS)
 def test_every_metric_prints_its_python_scores(printed, sample, key, monkeypatch):
-    monkeypatch.setattr(modes, "block_size", lambda metrics: 2000)
+    monkeypatch.setattr(scoring, "block_size", lambda metrics: 2000)
     metric = make_metric(key, trg_lang="en")
     score = metric.corpus_score(sample.hypotheses, [sample.references], n_bootstrap=50)
     result = json.loads(printed(f"ref -i a -l de-en -m {key} -w 6 -ci -cin 50"))
@@ -87,7 +88,7 @@ def test_sources_reach_a_backend_that_reads_them(printed, folder, sample, monkey
 
     metric = VecDistanceMetric(Prefixed())
     monkeypatch.setattr("vecmetric.cli.options.make_metric", lambda *_, **__: metric)
-    monkeypatch.setattr(modes, "block_size", lambda metrics: 2000)
+    monkeypatch.setattr(scoring, "block_size", lambda metrics: 2000)
     write_lines(folder / "src", sample.sources)
     expected = metric.segment_scores(sample.worse, [sample.references], sources=sample.sources)
     scores = printed("ref -i b --source src -m vec -sl -b -w 4").split()
@@ -200,7 +201,7 @@ def test_a_bug_is_shown_as_ours(printed, monkeypatch, kind):
 
 
 def test_a_value_error_that_we_did_not_word_is_a_bug(printed, monkeypatch):
-    monkeypatch.setattr("vecmetric.cli.corpus._systems_on_stdin", lambda _: ())
+    monkeypatch.setattr("vecmetric.cli.corpus._references_and_source", lambda *_: ())
     with pytest.raises(ValueError, match="unpack"):
         printed("ref")
 
@@ -281,7 +282,7 @@ def test_closed_pipe_is_quiet(folder):
 
 
 def test_progress_on_long_work_only(folder, monkeypatch, capsys):
-    monkeypatch.setattr(modes, "block_size", lambda metrics: 2000)
+    monkeypatch.setattr(scoring, "block_size", lambda metrics: 2000)
     for seconds, flags, shown in [(1e9, [], False), (0, [], True), (0, ["-q"], False)]:
         monkeypatch.setattr(progress, "_SILENT_SECONDS", seconds)
         monkeypatch.setattr("vecmetric.cli.score.silence_notes", lambda: None)
@@ -291,7 +292,7 @@ def test_progress_on_long_work_only(folder, monkeypatch, capsys):
 
 
 def test_memory_does_not_grow_with_the_corpus(printed, folder, sample, monkeypatch):
-    monkeypatch.setattr(modes, "block_size", lambda metrics: 100_000)
+    monkeypatch.setattr(scoring, "block_size", lambda metrics: 100_000)
     peaks = []
     for copies in (100, 100, 1000):  # The first run loads the kernels.
         write_lines(folder / "long", sample.references * copies)

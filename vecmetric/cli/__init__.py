@@ -9,7 +9,7 @@ import sys
 import warnings
 from importlib import import_module
 
-SUBCOMMANDS = ("train", "correlate", "mbr", "report")
+SUBCOMMANDS = ("rank", "train", "correlate", "mbr", "report")
 
 # What a shell reports for a program ended by SIGINT, SIGPIPE or SIGTERM.
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143

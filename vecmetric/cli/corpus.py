@@ -1,11 +1,14 @@
 """The systems, references and source that a command line names, read in step."""
 
 import argparse
+import logging
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, repeat
+from typing import TYPE_CHECKING
 
-from vecmetric.cli import datasets, files
+from vecmetric.cli import columns, datasets, files
+from vecmetric.cli.columns import Column, Reader
+from vecmetric.cli.labels import LabelColumns, Labels
 from vecmetric.cli.options import at_least, metric_keys
 from vecmetric.core.blocks import (
     Block,
@@ -17,24 +20,33 @@ from vecmetric.core.blocks import (
     make_block,
     text_size,
 )
+from vecmetric.io.structured import file_format
+from vecmetric.io.structured.fields import parse_fields
 from vecmetric.metrics import metric_class
-from vecmetric.segments import STDIN, file_name, iter_lines
+from vecmetric.segments import STDIN
+from vecmetric.text.languages import target_language
 
-# Lines of standard input that decide how many systems it holds: some may end in blank hypotheses.
-_LINES_SAMPLED = 100
+if TYPE_CHECKING:
+    from vecmetric.io.structured.matching import Stream
 
+_NO_REFERENCES = "no references: name their files before -i and -m, or a test set with -t"
 
-class FieldCountError(ValueError):
-    """A tab-separated line has the wrong number of fields."""
-
-    exit_status = 17  # As in sacreBLEU.
+logger = logging.getLogger(__name__)
 
 
 def add_input_options(parser: argparse.ArgumentParser) -> None:
     """Add the arguments that `Corpus` reads, but for -l, which comes with the metrics'."""
-    group = parser.add_argument_group("input")
+    group = parser.add_argument_group(
+        "input", "Files are plain text, unless named .jsonl, .json, .csv, .xlf, .xliff or .tmx."
+    )
     add = group.add_argument
-    add("refs", nargs="*", default=[], metavar="REF", help="reference files; put them first")
+    add(
+        "refs",
+        nargs="*",
+        default=[],
+        metavar="REF",
+        help="reference files, or JSON Lines or CSV files that hold hypotheses too; put them first",
+    )
     add(
         "--input",
         "-i",
@@ -50,60 +62,82 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the one reference file holds N references on each line, with tabs between",
     )
+    add("--groups", metavar="FILE", help="each segment's domain, document or language pair")
     files.add_file_options(group)
     datasets.add_test_set_options(parser)
 
 
+def input_paths(args: argparse.Namespace) -> list[str]:
+    """Every file that `Corpus` may read."""
+    return [*args.refs, *(args.input or [STDIN]), *filter(None, [args.source, args.groups])]
+
+
 class Corpus:
-    """Can be read once, by `blocks` or `whole`. Files of different lengths are an error."""
+    """Its texts can be read once, by `blocks` or `whole`. Files of different lengths are an error.
+
+    It fills in `args.langpair` if the files name one pair, and `args.input` if the files that were
+    given first hold the hypotheses too.
+    """
 
     names: list[str]
-    """One per system: its file, or `System 1`."""
+    """One per system: the name that its file gives it, or its file, or `System 1`."""
     total: int | None
     """The number of segments, unless every input is a pipe."""
     unfiltered: Block | None = None
     """With -t, the whole test set, before --origlang and --subset."""
+    labels: Iterable[Labels]
+    """Each segment's, from the first, however often it is iterated. It may go on past the last."""
+    pairs: list[str]
+    """The language pairs, if there are several; else empty."""
+    mixes_languages: bool
+    """Whether those pairs have more than one target language."""
+    has_groups: bool
+    is_plain: bool
+    """Whether all inputs are plain text, with no --groups."""
 
     def __init__(self, args: argparse.Namespace) -> None:
+        _take_whole_files_as_input(args)
         _check_arguments(args)
-        references = [[path] for path in args.refs]
-        source: list[str] = []
-        if args.test_set:
-            references, source = datasets.dataset_files(args)
-        groups = [[path] for path in args.input or [STDIN]] + references
-        if args.source or source:
-            groups.append([args.source] if args.source else source)
-        files.check_one_stdin(chain(*groups))
-        # sacreBLEU keeps its test sets in UTF-8.
-        cached = [*references, source] if args.test_set else []
-        encodings = ["utf-8" if paths in cached else args.encoding for paths in groups]
-        labels = [" + ".join(map(file_name, paths)) for paths in groups]
-        self.total = _count_segments(labels, map(files.count_lines, groups, encodings))
+        files.check_one_stdin(input_paths(args))
+        given = {"reference": args.refs or args.test_set, "source": args.source or args.test_set}
+        reader = Reader(args, [r for r, file in (given | {"group": args.groups}).items() if file])
+        reader.check_fields(input_paths(args))
+        references, sources = _references_and_source(args, reader)
+        systems = [(p, own) for p in args.input or [] for own in reader.columns(p, "hypothesis")]
+        groups = reader.add_groups(args.groups) if args.groups else None
+        reader.match()
+        references = references or reader.own_columns("reference")
+        sources = sources or reader.own_columns("source")
+        if not references and (not sources or _needs_references(args)):
+            raise ValueError(_NO_REFERENCES + ", or their field with --fields ref=NAME")
 
-        streams: list[Iterable[Any]] = list(map(files.stream_segments, groups, encodings))
-        widths = [1] * len(groups)
-        first_reference = len(args.input or [STDIN])
-        if not args.input:
-            widths[0], streams[0] = _systems_on_stdin(args.encoding)
-        if args.num_refs > 1:
-            widths[first_reference] = args.num_refs
-            streams[first_reference] = _split_references(args.refs[0], args)
-        self.names = args.input or [f"System {i + 1}" for i in range(widths[0])]
-        self._references = len(references) * args.num_refs
-        self._labels = [label for label, n in zip(labels, widths, strict=True) for _ in range(n)]
-        self._rows = _require_rows(aligned(list(zip(labels, streams, strict=True))), labels[0])
-        if max(widths) > 1:
-            self._rows = map(_flatten, self._rows)
+        counted = [column for _, column in systems] + references + sources
+        self.total = _count_segments([*counted, groups] if groups else counted)
+        if args.input:
+            hypotheses, self.names = [column for _, column in systems], _system_names(systems)
+        else:
+            hypotheses = [columns.systems_on_stdin(args.encoding)]
+            self.names = [f"System {i + 1}" for i in range(hypotheses[0].width)]
+        self._read_in_step(hypotheses, references, sources, groups)
+
+        self.labels = labels = LabelColumns(reader.store, groups, args.langpair)
+        self.is_plain, self.has_groups = reader.store is None, labels.has("group")
+        self._has_documents = labels.has("document")
+        self.pairs = labels.pairs if len(labels.pairs) > 1 else []
+        if len(languages := set(map(target_language, labels.pairs))) == 1:
+            args.langpair = args.langpair or labels.pairs[0]
+        self.mixes_languages = len(languages) > 1
         if args.test_set:
             rows = list(self._rows)
-            kept = datasets.chosen_subset(rows, args)
-            self.unfiltered, self._rows, self.total = self._block(rows), iter(kept), len(kept)
+            kept = datasets.chosen_subset(list(zip(rows, labels, strict=False)), args)
+            self.unfiltered, self.total = self._block(rows), len(kept)
+            self._rows, self.labels = (row for row, _ in kept), [label for _, label in kept]
 
     def blocks(self, size: int, longest: int) -> Iterator[Block]:
         """Blocks of about `size` characters. A text of over `longest` characters is an error."""
         for block in cut_blocks(self._rows, len(self.names), self._references, size):
-            for label, texts in zip(self._labels, block.systems + block.references, strict=False):
-                if len(text := max(texts, key=len)) > longest:
+            for label, texts in zip(self._files, block.systems + block.references, strict=False):
+                if len(text := max(filter(None, texts), key=len, default="")) > longest:
                     raise ValueError(
                         f"segment {block.start + texts.index(text) + 1} of {label} has "
                         f"{len(text):,} characters, and the limit is {longest:,}: split it into "
@@ -112,8 +146,10 @@ class Corpus:
             yield block
 
     def whole(self) -> Block:
-        """Every segment, in memory."""
-        return self._block(list(self._rows))
+        """Every segment, in memory. This does not use it up."""
+        rows = list(self._rows)
+        self._rows = iter(rows)
+        return self._block(rows)
 
     def peek(self, size: int) -> Block | None:
         """The whole corpus if it fits one block of `size`. This does not use it up."""
@@ -122,17 +158,75 @@ class Corpus:
         self._rows = chain(seen, self._rows)
         return None if more else self._block(seen)
 
+    def groups(self) -> list[str] | None:
+        """Each segment's group, if there are groups."""
+        return [str(labels.group) for labels in self.labels] if self.has_groups else None
+
+    def documents(self) -> list[str] | None:
+        """Each segment's document, if the files name more than one."""
+        if not self._has_documents:
+            return None
+        documents = [str(labels.document) for labels in self.labels]
+        return documents if len(set(documents)) > 1 else None
+
+    def short_names(self) -> list[str]:
+        """`names`, with files' names shortened."""
+        from vecmetric.ranking import short_names
+
+        return short_names(self.names) if self.names == self._paths else self.names
+
+    def require_one_language(self, command: str) -> None:
+        if self.mixes_languages:
+            raise ValueError(
+                f"{command} takes one target language, and the input has {' '.join(self.pairs)}: "
+                "choose a pair with -l"
+            )
+
+    def _read_in_step(
+        self,
+        hypotheses: list[Column],
+        references: list[Column],
+        sources: list[Column],
+        groups: "Stream | None",
+    ) -> None:
+        every = hypotheses + references + sources
+        self._paths = [column.label for column in hypotheses]
+        self._references = sum(column.width for column in references)
+        self._files = [column.label for column in every for _ in range(column.width)]
+        streams = [(column.label, column.entries) for column in every]
+        if groups:  # Only its length is wanted here, to hold that of a pipe against it.
+            streams.append((groups.label, repeat((), groups.size)))
+        self._rows = _require_rows(aligned(streams), every[0].label)
+        if groups or max(column.width for column in every) > 1:
+            self._rows = map(_flatten, self._rows)
+
     def _block(self, rows: Sequence[Row]) -> Block:
         return make_block(rows, len(self.names), self._references)
+
+
+def _needs_references(args: argparse.Namespace) -> bool:
+    return any(metric_class(key).needs_references for key in metric_keys(args))
+
+
+def _take_whole_files_as_input(args: argparse.Namespace) -> None:
+    """`vecmetric data.jsonl` scores the hypotheses in that file, and not standard input."""
+    if args.input or not args.refs or not all(map(file_format, args.refs)):
+        return
+    needed = {"hypothesis", "reference" if _needs_references(args) else "source"}
+    fields = parse_fields(args.fields)
+    if all(needed <= columns.held_roles(path, fields, args.encoding) for path in args.refs):
+        args.input, args.refs = args.refs, []
+        logger.info(f"the hypotheses are those in {', '.join(args.input)}; -i names others")
 
 
 def _check_arguments(args: argparse.Namespace) -> None:
     if args.test_set and args.refs:
         raise ValueError("give either reference files or a test set (-t), not both")
-    needs_references = (metric_class(key).needs_references for key in metric_keys(args))
-    if not (args.test_set or args.refs) and (not args.source or any(needs_references)):
-        raise ValueError("no references: name their files before -i and -m, or a test set with -t")
-    if args.num_refs > 1 and len(args.refs) != 1:
+    if not (args.test_set or args.refs or any(map(file_format, args.input or []))) and (
+        not args.source or _needs_references(args)
+    ):
+        raise ValueError(_NO_REFERENCES)
+    if args.num_refs > 1 and (len(args.refs) != 1 or file_format(args.refs[0])):
         raise ValueError("--num-refs needs exactly one reference file, with tabs in each line")
     if not args.test_set and (args.origlang is not None or args.subset is not None):
         raise ValueError("--origlang and --subset need a test set (-t) and a language pair (-l)")
@@ -141,8 +235,37 @@ def _check_arguments(args: argparse.Namespace) -> None:
             raise ValueError(f"{path} is given twice after -i: name each system once")
 
 
-def _count_segments(labels: list[str], counts: Iterable[int | None]) -> int | None:
-    known = [(label, n) for label, n in zip(labels, counts, strict=True) if n is not None]
+def _references_and_source(
+    args: argparse.Namespace, reader: Reader
+) -> tuple[list[Column], list[Column]]:
+    """The columns from the files that were given for these roles."""
+    sources = []
+    if args.test_set:  # sacreBLEU keeps its test sets in UTF-8.
+        streams, source = datasets.dataset_files(args)
+        references = [columns.text_column(paths, "utf-8") for paths in streams]
+        sources = [columns.text_column(source, "utf-8")]
+    elif args.num_refs > 1:
+        references = [columns.tabbed_references(args.refs[0], args.num_refs, args.encoding)]
+    else:
+        references = [column for path in args.refs for column in reader.columns(path, "reference")]
+    return references, reader.columns(args.source, "source")[:1] if args.source else sources
+
+
+def _system_names(systems: list[tuple[str, Column]]) -> list[str]:
+    for _, column in systems:
+        if column.width > 1:
+            raise ValueError(
+                f"{column.label} has up to {column.width} hypotheses in a row, and scoring takes "
+                "one: name its field with --fields hyp=NAME, or choose one with vecmetric mbr"
+            )
+    names = [column.system or path for path, column in systems]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{path}: {column.system}" if column.system else path for path, column in systems]
+
+
+def _count_segments(counted: Sequence["Column | Stream"]) -> int | None:
+    known = [(own.label, own.size) for own in counted if own.size is not None]
     if not known:
         return None
     check_counts(known)
@@ -158,33 +281,3 @@ def _require_rows(rows: Iterator[Row], label: str) -> Iterator[Row]:
 
 def _flatten(row: Row) -> Row:
     return tuple(chain.from_iterable([item] if isinstance(item, str) else item for item in row))
-
-
-def _systems_on_stdin(encoding: str) -> tuple[int, Iterator[str | list[str]]]:
-    """The number of systems, and for each line its hypothesis, or a list of them if several."""
-    lines = iter_lines(STDIN, encoding)
-    sample = list(islice(lines, _LINES_SAMPLED))
-    count = 1 + max((line.rstrip().count("\t") for line in sample), default=0)
-
-    def split(number: int, line: str) -> str | list[str]:
-        fields = [field.rstrip() for field in line.split("\t")]
-        if len(fields) < count or any(fields[count:]):
-            raise FieldCountError(
-                f"line {number} of standard input has {len(fields)} tab-separated fields and "
-                f"another has {count}: a tab separates systems there, so pass text that "
-                "contains tabs with -i"
-            )
-        return fields[:count] if count > 1 else fields[0]
-
-    return count, (split(number, line) for number, line in enumerate(chain(sample, lines), 1))
-
-
-def _split_references(path: str, args: argparse.Namespace) -> Iterator[list[str]]:
-    for number, line in enumerate(iter_lines(path, args.encoding), 1):
-        *fields, last = line.split("\t", args.num_refs - 1)
-        if len(fields) + 1 != args.num_refs:
-            raise FieldCountError(
-                f"line {number} of {file_name(path)} has {len(fields) + 1} tab-separated "
-                f"references, but --num-refs is {args.num_refs}"
-            )
-        yield [*fields, last.rstrip()]

@@ -12,6 +12,7 @@ from vecmetric.correlation import correlate, correlate_systems
 from vecmetric.correlation.judging import BASELINES
 from vecmetric.correlation.results import Correlations
 from vecmetric.io.judgments import read_judgments, read_system_scores
+from vecmetric.io.structured import file_format
 from vecmetric.metrics import KEYS
 from vecmetric.text.languages import target_language
 
@@ -19,12 +20,15 @@ from vecmetric.text.languages import target_language
 def main(argv: list[str]) -> None:
     parser = _parser()
     args = parser.parse_args(argv)
-    if bool(args.refs or args.source) != bool(args.input):
+    has_texts = args.refs or args.source or any(map(file_format, args.input or []))
+    if bool(has_texts) != bool(args.input):
         parser.error("system-level judging takes both --references (or --source) and -i")
     if len(args.judgments) > 1 and (args.labels or args.input):
         parser.error("--labels and -i go with one judgments file")
     if args.input and (args.columns or args.exclude_systems):
         parser.error("--columns and --exclude-systems go with a table of segment scores, not -i")
+    if args.fields and not args.input:
+        parser.error("--fields names the fields of the files after -i and --references")
     if args.plot:
         from vecmetric.correlation.plot import plot_format
 
@@ -89,7 +93,7 @@ def _parser() -> options.Parser:
     group.add_argument("--input", "-i", nargs="+", metavar="FILE", help="one per system: NAME.txt")
     files.add_file_options(group)
     options.add_metric_options(parser, default=["vec", "mlp"])
-    parser.set_defaults(test_set=None, origlang=None, subset=None, num_refs=1)
+    parser.set_defaults(test_set=None, origlang=None, subset=None, num_refs=1, groups=None)
     return parser
 
 
@@ -108,8 +112,10 @@ def _on_segments(args: argparse.Namespace) -> Correlations:
 
 def _on_systems(args: argparse.Namespace) -> Correlations:
     human = read_system_scores(args.judgments[0], encoding=args.encoding)
-    block = Corpus(args).whole()
-    names = [_system_name(path, human) for path in args.input]
+    corpus = Corpus(args)
+    corpus.require_one_language("system-level judging")
+    block = corpus.whole()
+    names = [_system_name(path, human) for path in corpus.names]
     if len(set(names)) < len(names):
         raise ValueError(f"two files after -i have the same system's name: {' '.join(names)}")
     return correlate_systems(
@@ -126,6 +132,8 @@ def _on_systems(args: argparse.Namespace) -> Correlations:
 
 def _system_name(path: str, human: dict[str, float]) -> str:
     """The file's name, less as many suffixes as it takes to be a scored system's."""
+    if path in human:
+        return path
     name = Path(path)
     while name.name not in human and name.suffix:
         name = name.with_suffix("")

@@ -2,8 +2,9 @@
 
 import argparse
 import io
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from types import SimpleNamespace
@@ -14,25 +15,50 @@ from sacrebleu.metrics.base import Score, Signature
 
 from vecmetric.cli.datasets import dataset_errors
 from vecmetric.core.blocks import Block
+from vecmetric.core.ranking_tables import as_text
 from vecmetric.core.result_names import distinct_names
 
 
-def print_sentences(args: argparse.Namespace, metric: Any, scores: Iterable[Score]) -> None:
-    signature = metric.get_signature().format(args.short)
-    print("\n".join([score.format(args.width, args.score_only, signature) for score in scores]))
+def print_parts(
+    output_format: str, show: Callable[[Any], None], whole: Any, groups: Mapping[str, Any]
+) -> None:
+    """Have `show` print the whole corpus's results, and then each group's under its name."""
+    if not groups:
+        show(whole)
+    elif output_format == "json":
+
+        def printed(part: Any) -> Any:
+            with redirect_stdout(io.StringIO()) as text:
+                show(part)
+            return json.loads(text.getvalue())
+
+        by_group = {name: printed(part) for name, part in groups.items()}
+        print(json.dumps({"overall": printed(whole), "groups": by_group}, indent=2))
+    else:
+        heading = {"latex": "\n\\noindent {}\n", "markdown": "\n### {}\n"}.get(output_format)
+        show(whole)
+        for name, part in groups.items():
+            print((heading or "\n== {} ==").format(as_text(name, output_format)))
+            show(part)
+
+
+def print_sentences(
+    args: argparse.Namespace, signature: Signature, scores: Iterable[Score]
+) -> None:
+    signed = signature.format(args.short)
+    print("\n".join([score.format(args.width, args.score_only, signed) for score in scores]))
 
 
 def print_scores(
-    args: argparse.Namespace, names: list[str], columns: Iterable[tuple[str, Any, list[Score]]]
+    args: argparse.Namespace,
+    names: list[str],
+    columns: Iterable[tuple[str, Signature, list[Score]]],
 ) -> None:
-    """`columns` holds each metric's key, the metric, and its score for each system.
+    """`columns` holds each metric's key, its signature, and its score for each system.
 
     As in sacreBLEU, metrics are printed in the alphabetical order of their keys.
     """
-    ordered = [
-        (metric.get_signature(), scores)
-        for _, metric, scores in sorted(columns, key=lambda column: column[0])
-    ]
+    ordered = [column[1:] for column in sorted(columns, key=lambda column: column[0])]
     if len(names) > 1:
         table = [
             (scores[0].name, signature, [score.format(args.width, True) for score in scores])

@@ -8,9 +8,8 @@ import sys
 from sacrebleu.utils import Color
 
 from vecmetric.cli import SUBCOMMANDS, datasets, files, options, printing, silence_notes
-from vecmetric.cli.corpus import Corpus, add_input_options
+from vecmetric.cli.corpus import Corpus, add_input_options, input_paths
 from vecmetric.cli.small_job import score_if_small
-from vecmetric.segments import STDIN
 from vecmetric.version import __version__
 
 _FORMATS = ("json", "text", "latex")
@@ -22,8 +21,8 @@ def main(argv: list[str]) -> None:
     args = _parse(argv)
     if args.quiet:
         silence_notes()
-    inputs = [*args.refs, *(args.input or [STDIN]), args.source]
-    with files.printing_to(args.output, inputs):
+    files.check_segments_file(args.segments, args.output, input_paths(args))
+    with files.printing_to(args.output, input_paths(args)):
         Color.ENABLE_COLORS = _wants_colour(args)
         if not datasets.run_test_set_action(args):
             _score(args)
@@ -41,8 +40,7 @@ def _score(args: argparse.Namespace) -> None:
     if not (metrics := score_if_small(args, corpus)):
         from vecmetric.cli.modes import score_blocks
 
-        metrics = options.build_metrics(args, sentence_level=args.sentence_level)
-        score_blocks(args, corpus, metrics)
+        metrics = score_blocks(args, corpus)
     if args.detail and len(corpus.names) == 1 and not args.sentence_level:
         printing.print_detail(args, corpus.unfiltered, metrics)
 
@@ -52,6 +50,8 @@ def _check_mode(args: argparse.Namespace, systems: int, paired: bool) -> None:
         raise ValueError("--sentence-level takes one system and one metric")
     if args.sentence_level and (args.confidence or paired):
         raise ValueError("--sentence-level cannot be combined with intervals or paired tests")
+    if args.sentence_level and args.groups:
+        raise ValueError("--sentence-level has no use for --groups: --segments FILE lists both")
     if paired and systems == 1:
         raise ValueError("a paired test needs a baseline and at least one other system after -i")
     if args.confidence and systems > 1:
@@ -104,6 +104,7 @@ def _add_output_options(parser: argparse.ArgumentParser) -> None:
     add("--short", "-sh", action="store_true", help="abbreviate signatures")
     add("--detail", "-d", action="store_true", help="with -t, scores by origin and domain too")
     add("--no-color", "-nc", action="store_true", help="no colours in a terminal")
+    files.add_segments_option(group)
     files.add_job_options(group)
 
 

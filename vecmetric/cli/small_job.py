@@ -19,7 +19,9 @@ def score_if_small(args: argparse.Namespace, corpus: Corpus) -> list[Any]:
     """Score and print, and return the metrics used; or return none and leave the corpus unread."""
     keys = options.metric_keys(args)
     needs_ours = args.paired_bs or args.paired_ar or args.confidence or args.model or args.scheduler
-    if needs_ours or not all(_family(key).upper() in METRICS for key in keys):
+    if needs_ours or args.segments or not corpus.is_plain:
+        return []
+    if not all(_family(key).upper() in METRICS for key in keys):
         return []
     if (block := corpus.peek(_MOST_CHARACTERS)) is None:
         return []
@@ -52,10 +54,11 @@ def _score(
         (metric,) = metrics.values()
         segments = zip(*block.systems, *block.references, strict=True)
         scores = [metric.sentence_score(text, references) for text, *references in segments]
-        printing.print_sentences(args, metric, scores)
+        printing.print_sentences(args, metric.get_signature(), scores)
         return
     columns = []
     for key, metric in metrics.items():
         metric._ref_cache = metric._cache_references(block.references)
-        columns.append((key, metric, [metric.corpus_score(texts, None) for texts in block.systems]))
+        scores = [metric.corpus_score(texts, None) for texts in block.systems]
+        columns.append((key, metric.get_signature(), scores))
     printing.print_scores(args, names, columns)
