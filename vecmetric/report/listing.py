@@ -84,7 +84,7 @@ def _errors(
 
     Offsets count the code points of the texts as the page holds them.
     """
-    if not metric.explains or not hasattr(metric, "explain_corpus"):
+    if not metric.explains:
         return None
     logger.info("marking errors")
     # Systems often agree on a segment, and such an output is explained once.
