@@ -62,7 +62,7 @@ class SacrebleuMetric(PreparedMetric):
     def _uses_kernels(self) -> bool:
         return route.kernels_count() and not self._is_customised
 
-    threaded = _uses_kernels  # type: ignore[assignment]
+    threaded = _uses_kernels
 
     def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
         warn_if_unsplit(self, references)
