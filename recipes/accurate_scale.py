@@ -6,7 +6,7 @@ import numpy as np
 
 from vecmetric import VecMLPMetric, VecQEMetric
 
-_SEGMENTS = 300
+SEGMENTS = 300
 GOOD_SCORE, UNRELATED_SCORE = 85, 0.5
 """The median scores of a segment's best output, and of the best output of another segment."""
 
@@ -16,7 +16,7 @@ def calibrated(config, arrays, sets):
     random = Random(0)
     names = [name for name in sets if name.startswith("auto-wmt22")]
     rows = []
-    for name in random.choices(names, k=_SEGMENTS):
+    for name in random.choices(names, k=SEGMENTS):
         segment, other = random.sample(sets[name], 2)
         best = [each.outputs[np.argmax(each.teacher)] for each in (segment, other)]
         rows += [(text, segment.reference, segment.source) for text in best]

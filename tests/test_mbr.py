@@ -6,8 +6,9 @@ import pytest
 import sacrebleu
 
 from tests.commands import output, refusal, write_lines
+from tests.keys import KEYS
 from vecmetric import BLEU, CHRF, TER, mbr
-from vecmetric.metrics import KEYS, make_metric
+from vecmetric.metrics import make_metric
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,10 @@ import sacrebleu
 import torch
 
 import vecmetric
+from tests.keys import KEYS
 from vecmetric import Validator
 from vecmetric.backends import Backend, get_backend
-from vecmetric.metrics import KEYS, make_metric
+from vecmetric.metrics import make_metric
 from vecmetric.parallel import torch_distributed
 
 

@@ -47,7 +47,7 @@ def folder_of(entry):
 
 @pytest.fixture(scope="module")
 def folder():
-    return folder_of(ENCODERS["accurate"])
+    return folder_of(ENCODERS["minilm"])
 
 
 @pytest.fixture(scope="module", params=ENCODERS)
@@ -99,8 +99,8 @@ def test_tokens_do_not_depend_on_other_texts_and_have_spans(texts):
 def test_states_are_transformers(name, tokenizer):
     entry = ENCODERS[name]
     model = AutoModel.from_pretrained(folder_of(entry)).eval()
-    texts = [*TEXTS, "many words " * 70, *["the sign 𐎀"] * bool(entry.unknown_token)]
-    backend = get_backend(name, layer=[2, 12])
+    texts = [*TEXTS, "many words " * 70]
+    backend = get_backend(name, layer=[2, 12], precision="float32")
     embedded = backend.embed(texts)
     for i, text in enumerate(texts):
         ids = torch.tensor([tokenizer.encode(text).ids])
@@ -125,7 +125,7 @@ def test_each_distinct_sentence_is_encoded_once():
     a, b = (backend.embed([text])[0] for text in (first, second))
     assert len(embedded.vectors) == len(a) + len(b)
     np.testing.assert_allclose(embedded[2], np.concatenate([b, a, b]), atol=1e-5)
-    assert backend.embed([""])[0].shape == (0, 384)
+    assert backend.embed([""])[0].shape == (0, 768)
 
 
 def test_names_are_parsed():
@@ -148,7 +148,7 @@ def test_windows_keep_every_token_once(length, size):
     assert all(a <= c < d <= b <= a + size for a, b, c, d in found)
 
 
-@pytest.mark.parametrize("backend", ["fast", "accurate"])
+@pytest.mark.parametrize("backend", ["fast", *ENCODERS])
 def test_unknown_characters_stay_distinct_and_lower_the_coverage(backend):
     metric = VecDistanceMetric(backend)
     assert metric.sentence_score("the sign 𐎀", ["the sign 𐎀"]).score == 100

@@ -40,7 +40,7 @@ def in_a_thread_that_ends(work, *arguments):
         return pool.submit(work, *arguments).result()
 
 
-@pytest.mark.parametrize("name", ["accurate", "hf"])
+@pytest.mark.parametrize("name", ["accurate", "minilm", "hf"])
 def test_the_hosts_precision_moves_no_vector_and_is_kept(name, tiny, request):
     name = tiny if name == "hf" else name
     expected = get_backend(name, layer=2, device="cpu").embed(TEXTS).vectors

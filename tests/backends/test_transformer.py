@@ -185,8 +185,8 @@ def test_older_weight_files_are_read_as_weights_only(original, folder):
     assert not (folder / "ran").exists()
 
 
-def test_a_real_model_agrees_with_accurate():
+def test_a_real_model_agrees_with_minilm():
     backend = get_backend(f"hf:{MINILM}")
-    expected = get_backend("accurate").embed(TEXTS).vectors
+    expected = get_backend("minilm").embed(TEXTS).vectors
     np.testing.assert_allclose(backend.embed(TEXTS).vectors, expected, atol=1e-3)
     assert backend.signature()["model"] == MINILM

@@ -20,8 +20,9 @@ from sacrebleu.significance import PairedTest
 
 import vecmetric
 from tests.functions import shared_words
+from tests.keys import KEYS
 from vecmetric import streaming
-from vecmetric.metrics import KEYS, make_metric
+from vecmetric.metrics import make_metric
 
 SACREBLEU = ("bleu", "chrf", "chrf++", "ter")
 VARIANTS = {

@@ -125,7 +125,11 @@ def test_adapters_train_and_stay_private(scores, sample, tmp_path):
     changed = {
         name for name, a in metric.state()[1].items() if (a != shipped.state()[1][name]).any()
     }
-    assert {"adapter.8.shrink.up", "hypothesis.cost.weight"} <= changed
+    assert {
+        "adapter.8.shrink.up",
+        "reference.hypothesis.cost.weight",
+        "both.cost.weight",
+    } <= changed
     assert scored(load(tmp_path), sample).tolist() == scored(metric, sample).tolist() != before[1]
     assert (scored(neighbour, sample).tolist(), scored(shipped, sample).tolist()) == before
 
@@ -135,7 +139,7 @@ def test_frozen_adapters_stay_as_they_are(scores):
     before = metric.state()[1]
     after = metric.fit(scores, epochs=1, freeze_adapters=True, **QUICK).state()[1]
     changed = {name.partition(".")[0] for name in before if (after[name] != before[name]).any()}
-    assert "hypothesis" in changed
+    assert "reference" in changed
     assert "adapter" not in changed
 
 

@@ -53,6 +53,8 @@ class Model(ABC):
     reads_overlap: ClassVar[bool] = False
     reads_source: ClassVar[bool] = False
     """Whether `score_pairs` takes the sources too, after `overlap`. Any of them may be empty."""
+    continuing_rate: ClassVar[float] = 1.0
+    """The share of the learning rate with which training goes on from trained parameters."""
     threaded: ClassVar[bool] = True
     """Whether scoring should run on our threads, as it need not where torch brings its own."""
 

@@ -78,6 +78,7 @@ class SoftAlignHead(Model):
     fixed = ("scale", "centre", "calibration")
     learns_floor = True
     ranks_by_ratio = True
+    continuing_rate = 0.1  # One step at the full default rate undoes the shipped model.
     threaded = False
 
     @property
@@ -141,11 +142,10 @@ class SoftAlignHead(Model):
             return PairScores(*(values.numpy() for values in found))
         tokens, omitted = _compare(parameters, self.against, hypotheses, references)
         modes = np.full(len(hypotheses.texts), MODES.index(self.against))
-        given = np.flatnonzero(np.diff(sources.texts.offsets)) if sources else []
-        if sources and len(given):
+        if sources and len(given := np.flatnonzero(np.diff(sources.texts.offsets))):
             modes[given] = MODES.index("both")
-            sides = hypotheses.take(np.asarray(given)), sources.take(np.asarray(given))
-            places, _ = ragged_take(hypotheses.texts.offsets, np.asarray(given))
+            sides = hypotheses.take(given), sources.take(given)
+            places, _ = ragged_take(hypotheses.texts.offsets, given)
             beside = _token_network(parameters, "source.hypothesis", _align(parameters, *sides)[0])
             tokens = _with_source(parameters, tokens, beside, places)
         costs = _costs(tokens, omitted, hypotheses, references)

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from vecmetric.formulas.arrays import like, take
+from vecmetric.formulas.arrays import Array, constant, like, take
 from vecmetric.formulas.model import Encoded
 
 LINK_FEATURES = 8
@@ -85,12 +85,15 @@ def _pieces(first: Encoded, second: Encoded, a: np.ndarray, b: np.ndarray) -> li
         return [(left, right) for right, left in _pieces(second, first, b, a)]
     middle = len(a) // 2
     around = take(first.features, a[middle - _CUT_WINDOW : middle + _CUT_WINDOW])
-    best = (_unit(take(second.features, b)) @ _unit(around).T).amax(dim=1).detach()
-    means = functional.avg_pool1d(
-        functional.pad(best[None], (_CUT_WINDOW, _CUT_WINDOW)), 2 * _CUT_WINDOW, stride=1
-    )[0, 1:-1]  # The mean around each place between two tokens.
+    cosines = constant(_unit(take(second.features, b)) @ _unit(around).T)
+    # For each place in b: how well the tokens before it match those before the cut, and after.
+    before, after = (
+        np.convolve(half.max(axis=1), np.full(_CUT_WINDOW, 0.5 / _CUT_WINDOW))
+        for half in np.split(cosines, 2, axis=1)
+    )
+    means = before[: len(b) - 1] + after[_CUT_WINDOW:]
     drift = np.abs(np.arange(1, len(b)) / len(b) - middle / len(a))
-    cut = 1 + int(np.argmax(means.cpu().numpy() - _CUT_DRIFT * drift))
+    cut = 1 + int(np.argmax(means - _CUT_DRIFT * drift))
     return _pieces(first, second, a[:middle], b[:cut]) + _pieces(first, second, a[middle:], b[cut:])
 
 
@@ -138,7 +141,7 @@ def _padded(projections: Tensor, texts: list[np.ndarray]) -> tuple[Tensor, Tenso
     return padded, like(lengths, padded), like(places, padded)
 
 
-def _layer_cosines(a: Tensor, b: Tensor, batch: list[Piece], layers: int) -> Tensor:
+def _layer_cosines(a: Array, b: Array, batch: list[Piece], layers: int) -> Tensor:
     """`(pairs, layers, n, m)`. Consecutive pairs with one second text share a matrix product."""
     runs = [list(run) for _, run in groupby(batch, key=lambda piece: piece[1].tobytes())]
     lefts = [np.concatenate([piece[0] for piece in run]) for run in runs]

@@ -1,5 +1,7 @@
 """Fits a model's parameters to judgments, and keeps those that it had if they were better."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -20,7 +22,7 @@ from vecmetric.train.options import Options
 
 # Multiples of the learning rate, by the start of a parameter's name. Matrices that read the wide
 # vectors move slowly, and the few numbers that scale each set of judgments move fast.
-_RATE_FACTORS = {"set.": 10.0, adapters.PREFIX: 0.2, "map": 0.3, "view": 0.1}
+_RATE_FACTORS = {"set.": 10.0, adapters.PREFIX: 0.35, "map": 0.3, "view": 0.1}
 _RATE_FACTORS |= {TOKEN_FEATURES: 0.3, TOKEN_WEIGHT: 0.1, "projection": 0.2}
 
 
@@ -40,6 +42,8 @@ def fit(
     continued = start is not None
     # A new map starts as the direct distance, which is a model to beat too. New networks are not.
     competes = continued or isinstance(model, AlignedDistance | PooledDistance)
+    if continued:
+        options = replace(options, learning_rate=options.learning_rate * model.continuing_rate)
     rng = np.random.default_rng(options.seed)
     training, validation = examples.split(np.diff(texts.offsets) > 0, options.validation, rng)
     device = torch.device("cpu") if isinstance(texts, Embedded) else texts.encoder.device

@@ -29,13 +29,13 @@ SCALES = ("set.slope", "set.level", "set.sharpness")
 _POINTS = 20  # Points of score in one standard deviation of the judgments, to begin with.
 _POINTS_PER_RATIO = 30  # What a ranking makes of a distance that is e times another.
 _LEAST_DISTANCE = 0.005  # Keeps the logarithm of a copy's distance finite.
-_UNRELATED_PAIRS, _PART_TOKENS = 2048  # The backward pass keeps about half a megabyte for each.
-_FLOOR_WEIGHT = 4, 0.2  # A few in each batch hold unrelated text near 0.
+_UNRELATED_PAIRS, _FLOOR_WEIGHT = 4, 0.2  # A few in each batch hold unrelated text near 0.
 # Most of the spread of scores lies between sources, as long ones collect more errors. Where several
 # outputs give an order to learn, the squared error only has to hold the scale in place.
 _GROUPED_WEIGHT = 0.05
 _SCALE_REFERENCES, _SCALE_STEPS, _SCALE_RATE = 128, 40, 0.1  # Ample for three numbers a set.
 _LEAST_LOG_SCALE = -2.0  # A set that contradicts the model must still be able to teach it.
+_PART_TOKENS = 2048  # The backward pass keeps about half a megabyte for each.
 
 
 class _Scored(NamedTuple):

@@ -37,7 +37,7 @@ class VecQEMetric(VecMLPMetric):
                 f"only the backend 'accurate' can score with no reference, not {backend!r:.80}: "
                 "leave the backend out"
             )
-        self._model = replace(self._model, against="source")  # type: ignore[call-arg]
+        self._model = replace(self._model, against="source")  # type: ignore[type-var]
 
     def prepare_batch(self, batch: Batch) -> Pairs:
         """Each hypothesis against its source, which stands where a reference would."""
