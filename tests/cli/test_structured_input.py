@@ -52,10 +52,16 @@ def test_one_file_holds_everything(command, hypothesis, reference):
             assert command(f"{arguments} {CHRF}").strip() == chrf(GOOD)
 
 
-def test_formats_mix_and_a_lone_field_is_the_text(command):
+def test_joined_files_repeat_their_header_and_byte_order_mark(command):
+    write_csv("a.csv", rows(hyp=GOOD, ref=REFERENCES), "utf-8-sig")
+    Path("a.csv").write_bytes(Path("a.csv").read_bytes() * 2)
+    assert command(f"a.csv {CHRF}").strip() == chrf(GOOD * 2, REFERENCES * 2)
+
+
+def test_formats_mix(command):
     write_text("ref", REFERENCES)
     write_jsonl("ref.jsonl", rows(text=REFERENCES, url=SOURCES))
-    write_csv("hyp.csv", rows(anything=BAD))
+    write_csv("hyp.csv", rows(Text=BAD))
     write_jsonl("hyp.jsonl", rows(source=SOURCES, target=[text or None for text in BAD]))
     for arguments in ["ref -i hyp.csv", "ref.jsonl -i hyp.csv", "ref -i hyp.jsonl"]:
         assert command(f"{arguments} {CHRF}").strip() == chrf(BAD)
@@ -115,6 +121,7 @@ def test_ids_may_start_again_in_each_document(command):
         ("a.csv", "hyp,ref\nyes, no,maybe", "line 2: 3 cells"),
         ("a.csv", 'hyp,ref\n"yes,no', "not valid CSV"),
         ("a.xlf", "<xliff><file>", "cannot be read as XML"),
+        ("a.csv", "A text with no header\nand more", "no hypothesis field"),
         ("a.xlf", "<html/>", "not XLIFF or TMX"),
     ],
 )

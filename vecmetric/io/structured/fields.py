@@ -138,8 +138,6 @@ def _stand_ins(names: list[str], role: str) -> list[int]:
     unknown = [i for i in filled if not usual_role(names[i])]
     if text := [i for i in unknown if plain_name(names[i]) == "text"]:
         return text
-    if len(filled) == 1 and unknown:
-        return unknown
     # Beside a field of unknown meaning, "target" may as well be the reference as the hypothesis.
     if role != "group" and any(not re.search("lang", names[i], re.IGNORECASE) for i in unknown):
         return []

@@ -1,10 +1,11 @@
 """The rows of JSON Lines and CSV files, one at a time."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from vecmetric.io.csv_rows import quoted_rows
 from vecmetric.io.structured.fields import Fields, role_places
 from vecmetric.segments import iter_lines
 
@@ -19,7 +20,7 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 
 def json_rows(path: str, encoding: str) -> Iterator[Row]:
     """One object on each line. A file that is one JSON array of objects is read whole."""
-    lines = enumerate(iter_lines(path, encoding), 1)
+    lines = enumerate(_lines(path, encoding), 1)
     for index, (number, line) in enumerate(pair for pair in lines if pair[1].strip()):
         if index == 0 and line.lstrip().startswith("["):
             text = "\n".join([line, *(rest for _, rest in lines)])
@@ -29,9 +30,14 @@ def json_rows(path: str, encoding: str) -> Iterator[Row]:
             yield _json_row(f"{path}, line {number}", _decode(path, number, line))
 
 
+def _lines(path: str, encoding: str) -> Iterator[str]:
+    """Files that were joined by `cat` have byte-order marks on later lines too."""
+    return (line.removeprefix("\ufeff") for line in iter_lines(path, encoding))
+
+
 def _decode(path: str, number: int, text: str) -> Any:
     try:
-        return _DECODER.decode(text.removeprefix("\ufeff"))  # Files joined by `cat` keep theirs.
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise ValueError(
             f"{path}, line {number + error.lineno - 1}: not valid JSON ({error.msg}). Expected one "
@@ -56,12 +62,12 @@ def _json_row(where: str, item: Any) -> Row:
 
 def csv_rows(path: str, fields: Fields, encoding: str) -> Iterator[Row]:
     """The rows under the header. Commas, semicolons or tabs separate the cells."""
-    lines = iter_lines(path, encoding)
+    lines = _lines(path, encoding)
     head = list(islice(lines, _TITLE_LINES))
     if not head:
         return
     start, delimiter = _find_header(head, fields)
-    rows = _parse(path, chain(head[start:], lines), start, delimiter, head[start])
+    rows = quoted_rows(path, chain(head, lines), start, delimiter)
     header = next(rows)[1]
     names = [name.strip() for name in header]
     filled = max((i + 1 for i, name in enumerate(names) if name), default=0)
@@ -91,27 +97,3 @@ def _find_header(lines: list[str], fields: Fields) -> tuple[int, str]:
             if index == 0 or roles > 1:
                 merit[index, delimiter] = roles, -index, len(names)
     return max(merit, key=merit.__getitem__)
-
-
-def _parse(
-    path: str, lines: Iterable[str], start: int, delimiter: str, header: str
-) -> Iterator[tuple[int, list[str]]]:
-    from vecmetric.io.judgments.quoting import _csv_parser
-
-    parser = _csv_parser()
-    reader = parser.reader(
-        (line + "\n" for line in lines),
-        delimiter=delimiter,
-        skipinitialspace=f"{delimiter} " in header,
-        strict=True,
-    )
-    number = start + 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = start + reader.line_num + 1
-    except parser.Error as error:
-        raise ValueError(
-            f"{path}, line {number}: not valid CSV ({error}). A cell with a quote or line break "
-            "goes in quotes, with its own quotes doubled"
-        ) from error
