@@ -96,6 +96,15 @@ def test_groups_are_scored_and_lead_to_their_segments(show, sample, count):
     assert not page.locator("#groups b, #listing b").count()
 
 
+def test_documents_are_resampled_whole(sample):
+    systems, references = {"a": sample.hypotheses, "b": sample.worse}, [sample.references]
+    documents = list("aabbccddeeff")
+    data = page_data(render_report([CHRF()], systems, references, documents=documents))
+    expected = rank(CHRF(), systems, references, documents=documents).p_value("a", "b")
+    assert data["metrics"][0]["p"][0][1] == pytest.approx(expected, abs=1e-6)
+    assert expected > rank(CHRF(), systems, references).p_value("a", "b")
+
+
 def test_groups_need_a_label_for_each_segment():
     with pytest.raises(ValueError, match="2 segments but 1 group labels"):
         render_report([CHRF()], {"a": ["x", "y"]}, [["x", "y"]], groups=["news"])

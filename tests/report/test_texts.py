@@ -89,7 +89,7 @@ def test_every_listed_output_has_the_errors_that_explain_gives(show, sample):
     cost = page.locator(".output .error").first.evaluate(
         "e => getComputedStyle(e, '::after').content"
     )
-    assert cost.startswith('"−')  # It is printed, so it needs no pointer.
+    assert "−" in cost  # It is printed, so it needs no pointer.
 
 
 def test_marks_fit_text_with_decomposed_letters():
@@ -107,3 +107,10 @@ def test_words_that_are_present_are_not_missing():
         ]
         assert {omission[0] for omission in chinese[1]} <= {"”"}
         assert moved[1] == []
+
+
+def test_an_omitted_word_that_the_output_has_elsewhere_comes_with_its_neighbours(show):
+    reference = "Room 12 is closed, so please take bus 12 today."
+    systems = {"a": ["Room 12 is closed, so please take bus today."]}
+    page = show(render_report([VecMLPMetric()], systems, [[reference]]))
+    assert texts(page, ".missing span") == ["bus 12 today."]

@@ -8,7 +8,7 @@ from vecmetric import ranking
 from vecmetric.core.metric import Metric, Streams, Texts
 from vecmetric.report import plots
 from vecmetric.report.listing import list_segments
-from vecmetric.report.summary import TIE, summarise
+from vecmetric.report.summary import summarise
 from vecmetric.report.tables import table_data
 from vecmetric.version import __version__
 
@@ -22,15 +22,17 @@ def render_report(
     *,
     sources: Texts | None = None,
     groups: Sequence[str] | None = None,
+    documents: Sequence[str] | None = None,
     trg_lang: str = "",
 ) -> str:
     """The page, to be saved as UTF-8. The first of `systems` is the baseline.
 
     Every metric scores and ranks the whole outputs. Single segments are compared by the first
     metric that can explain its scores, or failing that by the first that is not BLEU.
-    `groups` has a label for each segment, such as its domain or its document.
+    `groups` has a label for each segment, such as its domain. So has `documents`, and the tests
+    then resample whole documents, as in `vecmetric.ranking.rank`.
     """
-    summary = summarise(metrics, systems, references, sources, groups, trg_lang)
+    summary = summarise(metrics, systems, references, sources, groups, documents, trg_lang)
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -45,6 +47,5 @@ def render_report(
         distributions=plots.distributions(summary),
         lengths=plots.by_length(summary),
         trials=ranking.SAMPLES,
-        tie=TIE,
         version=__version__,
     )

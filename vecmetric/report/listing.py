@@ -1,12 +1,15 @@
 """The segments that the page can show, and the errors in their outputs."""
 
 import logging
+import re
 from itertools import zip_longest
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
+from vecmetric.core.error_spans import ErrorSpan
+from vecmetric.core.explanation import Explanation
 from vecmetric.report.summary import Summary
 from vecmetric.report.tables import shortened
 from vecmetric.text.languages import script_language
@@ -80,7 +83,7 @@ def _kept_segments(summary: Summary, disagreement: np.ndarray | None) -> list[in
 def _errors(
     metric: Any, outputs: list[list[str]], references: list[list[str]], sources: list[str] | None
 ) -> list[list[Any]] | None:
-    """`[system][segment]`: the spans `[start, end, major, cost]` and omissions `[text, ...]`.
+    """`[system][segment]`: the spans `[start, end, major, cost]` and each `_omission`.
 
     Offsets count the code points of the texts as the page holds them.
     """
@@ -104,10 +107,24 @@ def _errors(
         for key, explanation in zip(part, explanations, strict=True):
             found[key] = (
                 [[span.start, span.end, *_weight(span)] for span in explanation.spans],
-                [[span.text, *_weight(span)] for span in explanation.omissions],
+                [_omission(span, explanation) for span in explanation.omissions],
             )
     return [[found[key] for key in enumerate(output)] for output in outputs]
 
 
-def _weight(span: Any) -> tuple[int, float]:
+def _omission(span: ErrorSpan, explanation: Explanation) -> list[Any]:
+    """`[text, major, cost]`, and then the words before and after it if the output has it too.
+
+    Where the reference has a word twice and the output once, they show which one is missing.
+    """
+    omission, text = [span.text, *_weight(span)], explanation.reference_text
+    if span.text.casefold() not in explanation.hypothesis_text.casefold():
+        return omission
+    # About one word: a few characters in a script without spaces, or else up to the next space.
+    word = r"\s?\S{0,3}" if script_language([text]) else r"\s?\S{0,20}"
+    before, after = (re.findall(word, s)[0] for s in (text[: span.start][::-1], text[span.end :]))
+    return [*omission, before[::-1], after]
+
+
+def _weight(span: ErrorSpan) -> tuple[int, float]:
     return int(span.severity == "major"), round(float(span.cost), 1)

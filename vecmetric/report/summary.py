@@ -14,8 +14,7 @@ from vecmetric.core.metric import Metric, Streams, Texts, check_reference_free
 from vecmetric.core.result_names import distinct_names
 from vecmetric.metrics import KEYS
 from vecmetric.metrics.lexical.bleu import BLEU, baseline_bleu
-from vecmetric.ranking import SAMPLES, RankedSystem, Ranking, rank_rows
-from vecmetric.significance import paired_signature
+from vecmetric.ranking import RankedSystem, Ranking, rank_rows
 from vecmetric.text.languages import base_language, language_tokenizer, script_language
 
 TIE = 0.01
@@ -95,6 +94,7 @@ def summarise(
     references: Streams | None,
     sources: Texts | None,
     groups: Sequence[str] | None,
+    documents: Sequence[str] | None,
     trg_lang: str,
 ) -> Summary:
     if not isinstance(systems, Mapping):
@@ -125,12 +125,12 @@ def summarise(
     def column(metric: Metric) -> Column:
         logger.info(f"scoring with {metric.key}")
         rows = metric.system_statistics(outputs, references, sources=sources)
-        ranking = rank_rows(metric, rows, names, groups=labels)
+        ranking = rank_rows(metric, rows, names, groups=labels, documents=documents)
         return Column(
             metric,
             ranking.metric,
             metric.score_rows(rows),
-            str(paired_signature(metric, "ar", SAMPLES, SAMPLES)),
+            metric.get_signature().format(),
             ranking,
             np.array([metric.score_rows(rows[:, own].sum(axis=1)) for own in members.values()]),
         )

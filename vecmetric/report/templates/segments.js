@@ -19,7 +19,9 @@ function textRow(kind, role, text, pattern, [spans, omissions] = [[], []]) {
   if (!text.trim()) cell.append(element("small", { lang: "en" }, "(blank)"));
   if (omissions.length) {
     const line = element("div", { class: "missing" }, element("small", { lang: "en" }, "missing"));
-    for (const [words, major, cost] of omissions) line.append(" ", errorMark(major, cost, words));
+    for (const [words, major, cost, before = "", after = ""] of omissions) {
+      line.append(" ", element("span", {}, before, errorMark(major, cost, words), after));
+    }
     cell.append(line);
   }
   const cells = [element("td", { class: "number" }), element("td", { class: "role" }, ...role), cell];
