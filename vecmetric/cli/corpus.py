@@ -94,6 +94,7 @@ class Corpus:
     has_groups: bool
     is_plain: bool
     """Whether all inputs are plain text, with no --groups."""
+    _rows: Iterator[Row]
 
     def __init__(self, args: argparse.Namespace) -> None:
         _take_whole_files_as_input(args)

@@ -46,7 +46,8 @@ def main(argv: list[str]) -> None:
             systems,
             block.references or None,
             sources=block.sources,
-            groups=corpus.groups() or corpus.documents(),
+            groups=corpus.groups(),
+            documents=corpus.documents(),
             trg_lang=target_language(args.langpair),
         )
         print(page)
