@@ -105,7 +105,9 @@ def test_words_that_are_present_are_not_missing():
         chinese, moved = page_data(render_report([metric], {"a": outputs}, [references]))["errors"][
             0
         ]
-        assert {omission[0] for omission in chinese[1]} <= {"”"}
+        missing = [omission[0] for omission in chinese[1]]
+        # To mlp, a quotation mark costs less than an omission that it marks.
+        assert missing == ["”"] or (metric.key == "mlp" and not missing)
         assert moved[1] == []
 
 

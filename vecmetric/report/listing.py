@@ -53,6 +53,7 @@ def list_segments(summary: Summary) -> dict[str, Any]:
         "scores": shortened(focus.scores[:, kept], focus.digits),
         "bleu": None if bleu is None else shortened(bleu[:, kept], 1),
         "disagreement": None if disagreement is None else disagreement[:, kept].round().tolist(),
+        "omitsFromSource": not focus.metric.needs_references,
         "errors": _errors(focus.metric, outputs, references, sources),
     }
 

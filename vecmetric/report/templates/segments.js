@@ -20,7 +20,9 @@ function textRow(kind, role, text, pattern, [spans, omissions] = [[], []]) {
   if (omissions.length) {
     const line = element("div", { class: "missing" }, element("small", { lang: "en" }, "missing"));
     for (const [words, major, cost, before = "", after = ""] of omissions) {
-      line.append(" ", element("span", {}, before, errorMark(major, cost, words), after));
+      const origin = data.omitsFromSource ? SOURCE : TARGET;
+      const attributes = { dir: direction(before + words + after, origin), lang: origin.language };
+      line.append(" ", element("span", attributes, before, errorMark(major, cost, words), after));
     }
     cell.append(line);
   }
