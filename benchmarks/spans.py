@@ -19,6 +19,7 @@ import regex
 
 import vecmetric
 from vecmetric.core.explanation import explain_pair
+from vecmetric.metrics import KEYS, make_metric
 from vecmetric.metrics.vector.token_costs import THRESHOLDS
 
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W\p{Han}\p{Hiragana}\p{Katakana}]+")
@@ -28,8 +29,7 @@ FACTORS = (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 2.8, 4)
 def build(name, **options):
     if name in ("fast", "accurate"):
         return vecmetric.VecMLPMetric(name, **options)
-    kinds = {"qe": vecmetric.VecQEMetric, "vec": vecmetric.VecDistanceMetric}
-    return kinds[name](**options) if name in kinds else vecmetric.load(name, **options)
+    return make_metric(name, **options) if name in KEYS else vecmetric.load(name, **options)
 
 
 def read_rows(file):

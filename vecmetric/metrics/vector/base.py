@@ -23,11 +23,20 @@ from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.io import store
 from vecmetric.kernels.threads import map_slices
 from vecmetric.metrics.lexical.chrf import CHRF
-from vecmetric.metrics.vector.token_costs import THRESHOLDS, TokenCosts, by_pair, located
+from vecmetric.metrics.vector import checks
+from vecmetric.metrics.vector.checks.failure import Failure
+from vecmetric.metrics.vector.token_costs import (
+    THRESHOLDS,
+    TokenCosts,
+    by_pair,
+    located,
+    located_failures,
+)
 from vecmetric.text import typography
 from vecmetric.text.typography import normalize
 
 _CHUNK_TOKENS = 8192  # Compared at once: few enough for the processor's cache.
+_FACTS_BYTES = 400  # About what the checks keep of a sentence, beside its characters.
 _LOW_COVERAGE = 0.5  # With fewer known tokens than this share, the vectors suit another language.
 
 
@@ -50,10 +59,15 @@ class Prepared:
     known: np.ndarray
     characters: Any
     """The texts as chrF prepares them, for a model that reads its score."""
+    facts: list[checks.Facts]
+    """The texts as the exact checks read them, for a metric that has those."""
 
     @property
     def nbytes(self) -> int:
-        return self.encoded.nbytes + (0 if self.characters is None else self.characters.nbytes)
+        texts = sum(_FACTS_BYTES + len(facts.text) for facts in self.facts)
+        return (
+            texts + self.encoded.nbytes + (0 if self.characters is None else self.characters.nbytes)
+        )
 
 
 class VectorMetric(PreparedMetric, MeanMetric):
@@ -65,6 +79,8 @@ class VectorMetric(PreparedMetric, MeanMetric):
     _arrays: store.Arrays | None = None
     """What training produced; `None` before that."""
     _digest: str | None = None
+    _checks = False
+    """Whether the exact checks add their costs. A saved model has them if its config says so."""
 
     def __init__(
         self,
@@ -84,6 +100,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
         self.block_characters = 1 << 14 if self.runs_encoder else 1 << 17
         self.threaded = not self.runs_encoder  # torch brings its own threads.
         self._chrf = CHRF()
+        self._checks = self.pooling == "align"  # Pooled vectors stay as the papers define them.
         super().__init__(trg_lang, references, sources)
         languages = self.backend.languages
         if self.trg_lang and languages is not None and self.trg_lang not in languages:
@@ -186,7 +203,14 @@ class VectorMetric(PreparedMetric, MeanMetric):
             tokens = locate(hypothesis), locate(others[k])
             count = len(tokens[0]) + len(tokens[1])
             costs, partner = by_token.get(k) or (np.ones(count), np.arange(count))
-            yield Evidence(float(scores[k]), (hypothesis, others[k]), tokens, costs, partner)
+            texts, failed = (hypothesis, others[k]), []
+            if self._checks and k in by_token:
+                facts = (
+                    pairs.hypotheses.facts[pairs.left[k]],
+                    pairs.references.facts[pairs.right[k]],
+                )
+                failed = located_failures(texts, self._failures(*facts))
+            yield Evidence(float(scores[k]), texts, tokens, costs, partner, tuple(failed))
 
     def release(self) -> None:
         self._encoder().release()
@@ -204,6 +228,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
             "backend": {"recipe": self.backend.recipe(), "signature": self.backend.signature()},
             "trg_lang": self.trg_lang,
             "model": vars(self._model),
+            "checks": self._checks,
         }
         return config, self._arrays or {}
 
@@ -240,6 +265,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
             )
         metric = cls(backend, **config["arguments"], trg_lang=trg_lang, **options)
         metric._model = replace(metric._model, **config["model"])  # type: ignore[type-var]
+        metric._checks = config.get("checks", False)
         if arrays:
             metric._adopt(arrays)
         return metric
@@ -253,7 +279,8 @@ class VectorMetric(PreparedMetric, MeanMetric):
         return self.backend
 
     def signature_options(self) -> dict[str, Any]:
-        own = {"typography": typography.VERSION, "weights": self._digest}
+        checked = checks.VERSION if self._checks else None
+        own = {"typography": typography.VERSION, "checks": checked, "weights": self._digest}
         backend = {**self.backend.signature(), "precision": self.backend.arithmetic}
         return {**self._choices(), **backend, **own}
 
@@ -280,7 +307,8 @@ class VectorMetric(PreparedMetric, MeanMetric):
                 )
         encoded = self._model.encode(parameters, self._model.reduce(embedded))
         characters = self._chrf.prepare(texts, None) if self._model.reads_overlap else None
-        return Prepared(encoded, tokens, known, characters)
+        facts = list(map(checks.Facts, texts)) if self._checks else []
+        return Prepared(encoded, tokens, known, characters, facts)
 
     def pair_rows(self, pairs: Pairs, by_token: dict[int, TokenCosts] | None = None) -> np.ndarray:
         """`by_token`, if given, receives the tokens' costs of each pair that has no blank text."""
@@ -309,7 +337,26 @@ class VectorMetric(PreparedMetric, MeanMetric):
                     by_token.update(zip(own.tolist(), found, strict=True))
 
         map_slices(work, len(chunks), 1 if self._model.threaded else len(chunks))
+        if self._checks:
+            costs = self._check_costs(pairs)
+            rows[live, 0] *= np.exp(-costs)
+            rows[live, 2] += costs * self._parameters().get("unrelated", 1)
         return rows
+
+    def _check_costs(self, pairs: Pairs) -> np.ndarray:
+        """What each pair's failed checks add to its distance, in units of the model's scale."""
+        own, theirs, costs = (
+            pairs.hypotheses.facts,
+            pairs.references.facts,
+            np.zeros(len(pairs.left)),
+        )
+        for k, (i, j) in enumerate(zip(pairs.left.tolist(), pairs.right.tolist(), strict=True)):
+            if failed := self._failures(own[i], theirs[j]):
+                costs[k] = sum(failure.cost for failure in failed)
+        return costs
+
+    def _failures(self, hypothesis: checks.Facts, other: checks.Facts) -> list[Failure]:
+        return checks.failures(hypothesis, other)
 
     def _overlap(self, pairs: Pairs) -> np.ndarray:
         """Each pair's chrF from 0 to 1, for a model that reads it."""

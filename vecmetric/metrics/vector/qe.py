@@ -6,12 +6,15 @@ from typing import Any
 from vecmetric.core.batch import Batch
 from vecmetric.core.metric import Streams, Texts
 from vecmetric.core.prepared_metric import Pairs
+from vecmetric.metrics.vector.checks import Facts, language
+from vecmetric.metrics.vector.checks.failure import Failure
 from vecmetric.metrics.vector.mlp import VecMLPMetric
 
 
 class VecQEMetric(VecMLPMetric):
     """Quality estimation, from 0 to 100: it needs `sources`, and `None` for the references.
 
+    A copy of the source scores about 0 and so, given `trg_lang`, does text in another language.
     `backend` can name a local copy of the encoder, as `"accurate:FOLDER"`.
     """
 
@@ -38,11 +41,20 @@ class VecQEMetric(VecMLPMetric):
                 "leave the backend out"
             )
         self._model = replace(self._model, against="source")  # type: ignore[type-var]
+        self._language = language.identifiable(self.trg_lang)
 
     def prepare_batch(self, batch: Batch) -> Pairs:
         """Each hypothesis against its source, which stands where a reference would."""
         pairs = super().prepare_batch(batch)
         return Pairs(pairs.hypotheses, pairs.sources, pairs.left, pairs.segment)
+
+    def _failures(self, hypothesis: Facts, other: Facts) -> list[Failure]:
+        rejected = language.failures(hypothesis.text, other.text, self._language)
+        return rejected + super()._failures(hypothesis, other)
+
+    def signature_options(self) -> dict[str, Any]:
+        checked = language.signature(self._language) if self._checks else None
+        return {**super().signature_options(), "lang": checked}
 
     def name_labels(self) -> list[str]:
         return [label for label in super().name_labels() if label != "accurate"]

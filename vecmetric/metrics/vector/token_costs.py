@@ -6,11 +6,12 @@ import numpy as np
 
 from vecmetric.core.error_spans import Thresholds
 from vecmetric.formulas.model import PairScores
+from vecmetric.metrics.vector.checks.failure import Failure
 from vecmetric.text.origins import Spans, original_spans
 from vecmetric.text.typography import normalize
 
 THRESHOLDS = {
-    "vec": Thresholds(minor=0.3, omission=0.2, major=3.0),
+    "vec": Thresholds(minor=0.8, omission=0.2, major=3.0),
     "fast": Thresholds(minor=0.5, omission=0.7, major=4.0),
     "accurate": Thresholds(minor=0.5, omission=1.0, major=4.0),
     "qe": Thresholds(minor=0.5, omission=1.0, major=4.0),
@@ -34,3 +35,13 @@ def by_pair(scored: PairScores, first: np.ndarray, second: np.ndarray) -> Iterat
 def located(text: str, spans: Spans) -> Spans:
     """Spans of `normalize(text)` as spans of `text`, which is most often the same string."""
     return spans if normalize(text) == text else original_spans(text, spans)
+
+
+def located_failures(texts: tuple[str, str], failures: list[Failure]) -> list[Failure]:
+    """Failures in the normalised `texts`, as failures in `texts`."""
+    found = []
+    for side, text in enumerate(texts):
+        if own := [failure for failure in failures if failure.side == side]:
+            spans = located(text, [(failure.start, failure.stop) for failure in own])
+            found += [Failure(side, *span, f.cost) for f, span in zip(own, spans, strict=True)]
+    return found

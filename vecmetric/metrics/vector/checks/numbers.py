@@ -1,0 +1,184 @@
+"""Whether two texts agree on their numbers, signs and units, whatever the notation."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import product
+
+from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, OTHER, Failure
+from vecmetric.metrics.vector.checks.numerals import Number, in_words, parts, readings, rounded
+from vecmetric.metrics.vector.checks.vocabulary import AMBIGUOUS_UNITS, CLOCK, MINUS, UNITS
+
+_CONVERSION_ERROR = 0.1  # Converted measures are rounded: 10 miles are 15 km.
+_MOST_COMPARED = 100  # Notations are tried pair by pair, for at most this many unmatched numbers.
+_LEAST_DIGITS = 3  # A number with this many significant digits is hardly ever spelled out.
+_NEIGHBOUR = 12  # The characters searched for the word before a number, and for the one after.
+_LAST_WORD, _FIRST_WORD = re.compile(r"\w+\W*\Z"), re.compile(r"\W*\w+|\W+\Z")
+
+_Numbers = list[Number]
+
+
+def compare(own: _Numbers, theirs: _Numbers, text: str, other: str) -> list[Failure]:
+    """The numbers of `text` that are wrong, and those of `other` that are lost.
+
+    A figure that only one side has may be a word on the other, in a language that we cannot read.
+    So it fails only if another figure stands against it, if it is too long to be spelled out, or if
+    nothing at all stands in its place.
+    """
+    if [number[:5] for number in own] == [number[:5] for number in theirs]:
+        return []
+    pairs, added, lost = _match_equal(own, theirs)
+    if added and lost and len(added) + len(lost) <= _MOST_COMPARED:
+        is_time = bool(CLOCK.search(text) or CLOCK.search(other))
+        pairs += _match(added, lost, _is_same_value)
+        _match(added, lost, _is_converted)
+        added, lost = _taken_apart(added, lost), _taken_apart(lost, added)
+        _match(added, lost, lambda a, b: _is_same_value(a, b) or _is_same_date(a, b, is_time))
+    found = []
+    for a, b in pairs:
+        wrong_sign = {a.is_negative, b.is_negative} == {True, False}
+        wrong_sign = wrong_sign and not MINUS.search(text if b.is_negative else other)
+        found += [Failure(HYPOTHESIS, a.start, a.stop)] * (wrong_sign + _is_other_unit(a, b))
+    if not (added or lost):
+        return found
+    words = in_words(text), in_words(other)
+    added, lost = _unexcused(added, words[1] - words[0]), _unexcused(lost, words[0] - words[1])
+    for a, b in _match(added, lost, lambda a, b: a.is_name == b.is_name):
+        found += [Failure(HYPOTHESIS, a.start, a.stop)] * (1 + _is_other_unit(a, b))
+    sides = (HYPOTHESIS, added, theirs, text, other), (OTHER, lost, own, other, text)
+    for side, alone, others, its_text, other_text in sides:
+        known = {value for number in others for value in number.values}
+        found += [
+            Failure(side, number.start, number.stop)
+            for number in alone
+            if (_is_long(number) and known.isdisjoint(number.values))
+            or _leaves_gap(number, its_text, other_text)
+        ]
+    return found
+
+
+def _match_equal(own: _Numbers, theirs: _Numbers) -> tuple[list, _Numbers, _Numbers]:
+    """The pairs that are written alike, first those with one sign and unit, and the rest."""
+    pairs = []
+    for fields in (5, 2):
+        waiting: dict[tuple, _Numbers] = {}
+        for number in reversed(theirs):
+            waiting.setdefault(number[:fields], []).append(number)
+        rest = []
+        for number in own:
+            if alike := waiting.get(number[:fields]):
+                pairs.append((number, alike.pop()))
+            else:
+                rest.append(number)
+        own, theirs = rest, [number for alike in waiting.values() for number in alike]
+    return pairs, own, sorted(theirs, key=lambda number: number.start)
+
+
+def _match(
+    own: _Numbers, theirs: _Numbers, agree: Callable[[Number, Number], bool]
+) -> list[tuple[Number, Number]]:
+    """Takes the pairs that `agree` out of both lists, those with one unit first."""
+    pairs = []
+    for needs_unit in (True, False):
+        rest = []
+        for a in own:
+            for i, b in enumerate(theirs[:_MOST_COMPARED]):
+                if (not needs_unit or UNITS.get(a.unit) == UNITS.get(b.unit)) and agree(a, b):
+                    pairs.append((a, theirs.pop(i)))
+                    break
+            else:
+                rest.append(a)
+        own[:] = rest
+    return pairs
+
+
+def _is_same_value(a: Number, b: Number) -> bool:
+    """Also where a word that we do not know may mean `thousand` or more."""
+    if not a.values.isdisjoint(b.values):
+        return True
+    for small, large in ((a, b), (b, a)):
+        is_known = small.word in UNITS and small.word != "m"
+        if small.word and small.word != large.word and not (small.is_scaled or is_known):
+            factors = {rounded(y / x) for x, y in product(small.values, large.values) if x}
+            if not factors.isdisjoint((1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e12)):
+                return True
+    return False
+
+
+def _is_converted(a: Number, b: Number) -> bool:
+    """Whether they are one measure in two units."""
+    if not (a.unit and b.unit):
+        return False
+    first, second = UNITS[a.unit], UNITS[b.unit]
+    if {first.kind, second.kind} == {"celsius", "fahrenheit"}:
+        return True
+    if first.kind != second.kind or first.size == second.size:
+        return False
+    return any(
+        math.isclose(x * first.size, y * second.size, rel_tol=_CONVERSION_ERROR)
+        for x, y in product(a.values, b.values)
+    )
+
+
+def _taken_apart(numbers: _Numbers, others: _Numbers) -> _Numbers:
+    """`numbers`, with dates and times in their parts: `15.30` is one if the other has `3:30`."""
+    whole = {v % 12 for other in others if other.figures.isdigit() for v in other.values}
+    found = []
+    for number in numbers:
+        groups = [group for group in parts(number.figures) if not _is_zero(group)]
+        pieces = [number._replace(figures=group, values=readings(group)) for group in groups]
+        is_clock = CLOCK.search(f"0 {number.word}") or number.figures[-3:-2] == "."
+        fits = all(value % 12 in whole for piece in pieces for value in piece.values)
+        is_several = fits and (len(groups) > 1 or is_clock) and not number.figures.isdigit()
+        found += pieces if is_several or not number.values else [number]
+    return found
+
+
+def _is_zero(group: str) -> bool:
+    return 0 in readings(group)
+
+
+def _is_same_date(a: Number, b: Number, is_time: bool) -> bool:
+    """Whether they can be one hour on two clocks, or one year with and without its century."""
+    if not (a.values or b.values):
+        return a.figures == b.figures
+    for x, y in map(sorted, product(a.values, b.values)):
+        if is_time and y <= 24 and y - x == 12:
+            return True
+        if 1000 <= y < 2100 and x >= 10 and x in (y % 100, y // 100 + 1):
+            return True
+    return False
+
+
+def _is_other_unit(a: Number, b: Number) -> bool:
+    if not (a.unit and b.unit) or UNITS[a.unit] == UNITS[b.unit]:
+        return False
+    return UNITS[a.unit].kind == UNITS[b.unit].kind or AMBIGUOUS_UNITS.isdisjoint((a.unit, b.unit))
+
+
+def _unexcused(numbers: _Numbers, words: Counter[float]) -> _Numbers:
+    """Those that are not among the other text's `words`, nor the minutes of `15:00`."""
+    found = []
+    for number in numbers:
+        if spelled := [value for value in number.values if words[value] > 0]:
+            words[spelled[0]] -= 1
+        elif number.figures != "00":
+            found.append(number)
+    return found
+
+
+def _is_long(number: Number) -> bool:
+    digits = "".join(parts(number.figures))
+    return len(digits.strip("0")) >= _LEAST_DIGITS and not number.is_name
+
+
+def _leaves_gap(number: Number, text: str, other: str) -> bool:
+    """Whether the words on both sides of a number of `text` stand side by side in `other`."""
+    before = _LAST_WORD.search(text[max(number.start - _NEIGHBOUR, 0) : number.start])
+    start = text.find(number.figures, number.start)
+    after = _FIRST_WORD.match(text[start + len(number.figures) :][:_NEIGHBOUR])
+    if not (before and after) or number.is_name or 1 in number.values:
+        return False
+    closed = before[0].rstrip() + after[0]
+    return closed in other and closed not in text
