@@ -53,7 +53,7 @@ TRAINED = (
         "multiply": (0.348, "mean"),
     },
 )
-TRAINED_ON = ("fast", "accurate", "LSTM hidden1")
+TRAINED_ON = ("fast", "minilm", "LSTM hidden1")
 BASELINES = {"sentBLEU": BLEU(effective_order=True, force=True), "chrF": CHRF()}
 
 read = cache(read_judgments)
@@ -157,7 +157,7 @@ def trained(
 
 def embeddings(lstm_file: str | None, others: list[str]) -> Iterator[tuple[str, Backend]]:
     """One at a time, so that each one's vectors are freed before the next."""
-    named = {"fast": "fast", "accurate": "accurate"}
+    named = {"fast": "fast", "minilm": "minilm"}
     named |= {"T5 encoder embedding": f"{T5},readout=encoder,layer=0"}
     named |= {name: name for name in others}
     for label, name in named.items():

@@ -6,7 +6,8 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from vecmetric.io.judgments.quoting import has_quoted_cells, quoted_rows
+from vecmetric.io.csv_rows import quoted_rows
+from vecmetric.io.judgments.quoting import has_quoted_cells
 
 Layouts = Sequence[tuple[str, ...]]
 """Sets of columns, of which a file needs one."""
