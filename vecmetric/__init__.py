@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from vecmetric.core.metric import Metric as Metric
     from vecmetric.core.prepared_metric import PreparedMetric as PreparedMetric
     from vecmetric.io.judgments import read_judgments as read_judgments
+    from vecmetric.metrics.comet import COMET as COMET
     from vecmetric.metrics.function import FunctionMetric as FunctionMetric
     from vecmetric.metrics.lexical.bleu import BLEU as BLEU
     from vecmetric.metrics.lexical.chrf import CHRF as CHRF
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "vecmetric.metrics": "BLEU CHRF TER METEOR ROUGEL SentenceBLEU VecDistanceMetric VecMLPMetric "
-    "VecQEMetric BleuMeteorRougeVote",
+    "VecQEMetric BleuMeteorRougeVote COMET",
     "vecmetric.metrics.function": "FunctionMetric",
     "vecmetric.core.batch": "Batch",
     "vecmetric.core.metric": "Metric",

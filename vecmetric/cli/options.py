@@ -84,6 +84,11 @@ def add_metric_options(parser: argparse.ArgumentParser, default: Sequence[str] =
         metavar="SOURCE",
         help="turn on METEOR's synonym stage: wordnet, a WordNet folder, or a backend such as fast",
     )
+    add(
+        "--comet-model",
+        metavar="MODEL",
+        help="a COMET checkpoint's hub name or folder (default: Unbabel/wmt22-comet-da)",
+    )
     _add_bleu_options(parser)
     _add_chrf_options(parser)
     _add_ter_options(parser)

@@ -32,6 +32,7 @@ _CLASSES = {
     "vec": ("vector.distance", "VecDistanceMetric"),
     "mlp": ("vector.mlp", "VecMLPMetric"),
     "qe": ("vector.qe", "VecQEMetric"),
+    "comet": ("comet", "COMET"),
     "vote": ("vote", "BleuMeteorRougeVote"),
 }
 KEYS = tuple(_CLASSES)
