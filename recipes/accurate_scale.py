@@ -22,9 +22,10 @@ def calibrated(config, arrays, sets):
         rows += [(text, segment.reference, segment.source) for text in best]
     hypotheses, references, sources = map(list, zip(*rows, strict=True))
 
-    plain = arrays | {"calibration": np.ones((3, 2), np.float16)}  # The distance is the rate.
-    metric = VecMLPMetric.restore(config, plain)
-    estimator = VecQEMetric.restore(config | {"arguments": {}, "model": {}}, plain)
+    # With this calibration and no exact checks, the distance is the head's cost rate.
+    plain, unchecked = arrays | {"calibration": np.ones((3, 2))}, config | {"checks": False}
+    metric = VecMLPMetric.restore(unchecked, plain)
+    estimator = VecQEMetric.restore(unchecked | {"arguments": {}, "model": {}}, plain)
     scores = [
         metric.segment_scores(hypotheses, [references]),
         metric.segment_scores(hypotheses, [references], sources=sources),
