@@ -120,18 +120,23 @@ def non_translations(metric, segments, foreign):
 
 
 def second_errors(metric, segments, vocabulary, random):
-    """The first error is a rare word in the reference, or whatever a real output has."""
+    """The first error is a rare word in the reference, or whatever a real output has.
+
+    The second falls in the other half of the text, since deleting a wrong word is no new error.
+    """
+    places = [random.random() for _ in segments]
     starts = {
         "a wrong word": [
-            spliced(s.reference, random.random(), lambda _: " " + random.choice(vocabulary))
-            for s in segments
+            spliced(s.reference, place, lambda _: " " + random.choice(vocabulary))
+            for s, place in zip(segments, places, strict=True)
         ],
         "a real output": [s.good for s in segments],
     }
     for start, texts in starts.items():
         before, rises = scores(metric, texts, segments), []
         for name, change in edits(random, vocabulary).items():
-            after = scores(metric, [spliced(t, random.random(), change) for t in texts], segments)
+            edited = [spliced(t, (p + 0.5) % 1, change) for t, p in zip(texts, places, strict=True)]
+            after = scores(metric, edited, segments)
             rises.append(f"{name} {np.mean(after > before + 0.5):.1%}")
         yield f"after {start}, an error gains over 0.5", ", ".join(rises)
 

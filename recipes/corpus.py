@@ -3,7 +3,6 @@
 import sys
 from collections import defaultdict
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ sys.path.append(str(Path(__file__).parent.parent / "benchmarks"))
 import challenge
 
 HELD = ("tr-en", "lt-en", "da-wmt16.de-en", "da-wmt16.en-ru")
+MINED_SEGMENTS = 8000  # Of each language, to find paraphrases in. That is slow.
 
 
 def key(reference):
@@ -39,15 +39,15 @@ def without(judged, keys):
 class Corpus:
     """`sets` of judgments and `systems`' outputs by name, with no reference that `test/` has.
 
-    With `validate`, whole language pairs and two fifths of the MQM segments go to `held` instead.
+    Whole language pairs and two fifths of the MQM segments go to `held` instead.
     """
 
-    def __init__(self, data, validate):
+    def __init__(self, data):
         files = sorted(data.glob("test/*.tsv*"))
         excluded = {key(text) for file in files for text in read_judgments(file).references}
         self.sets = {name_of(f): read_judgments(f) for f in sorted(data.glob("train/*.tsv*"))}
         self.held = {}
-        for name, judged in list(self.sets.items()) if validate else ():
+        for name, judged in list(self.sets.items()):
             if name.endswith(HELD):
                 self.held[name] = self.sets.pop(name)
             elif name.startswith("mqm"):
@@ -55,6 +55,7 @@ class Corpus:
                 runs = judged.segments() // 25
                 self.held[name] = judged.take(np.flatnonzero(runs % 5 < 2))
         excluded |= {key(text) for judged in self.held.values() for text in judged.references}
+        self.excluded = excluded
         self.sets = {name: without(judged, excluded) for name, judged in self.sets.items()}
         self.systems = {
             folder.name: _read_systems(folder, excluded)
@@ -89,11 +90,11 @@ class Corpus:
 
     def editors(self):
         """By language: an `Editor`, and the rows of `translations`."""
-        excluded = set(challenge.SYNONYMS.items())
-        return {
-            language: (Editor(language, [[r, *t] for _, r, t in rows], excluded), rows)
-            for language, rows in self.translations().items()
-        }
+        excluded, editors = set(challenge.SYNONYMS.items()), {}
+        for language, rows in self.translations().items():
+            mined = rows[:: 1 + len(rows) // MINED_SEGMENTS]
+            editors[language] = Editor(language, [[r, *t] for _, r, t in mined], excluded), rows
+        return editors
 
 
 def _read_systems(folder, excluded):
@@ -135,19 +136,6 @@ def synthetic(editors, counts, random):
         for source, reference, outputs in random.sample(segments, min(count, len(segments))):
             rows += synthetic_rows(editor, reference, outputs[0], source)
     return rankings(rows)
-
-
-def by_system_rank(systems, count, random):
-    """Weak labels: outputs of the systems that people rated best, against those rated worst."""
-    segments = [row for rows in systems.values() for row in rows if len(row[2]) >= 8]
-    return rankings(
-        [
-            (better, worse, references[0])
-            for _, references, outputs in random.sample(segments, min(count, len(segments)))
-            for pair in [(random.sample(outputs[:3], 2), random.sample(outputs[-5:], 2))]
-            for better, worse in product(*pair)
-        ]
-    )
 
 
 def thinned(judged, references, outputs, random):

@@ -40,6 +40,8 @@ _RATE_BIAS = 0.5  # softplus(0.5) is about 1: weights and rates start as neutral
 _FIXED_BIAS = -3  # softplus(-3) is about 0.05: fixed costs start small.
 _GAIN = 1.2  # The distance at a mean cost of 1.
 _PAIR_DAMPING = 0.6  # Slows the pair's network, which sits in an exponent.
+_KNEE = 1.0  # Nearly all real translations are closer than this distance, a score of 37.
+_PAIR_FEATURES = 3  # The last order features describe the whole pair: its lengths and its chrF.
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,19 @@ class AlignHead(Model):
 
     `weight` and `disfluency` are linear in the token's vector. A network gives `rate` and `fixed`
     from the cosines, word order and learned features of the token, its partner and its neighbours.
-    With n tokens in the reference, and `scale` from a second network over the whole pair,
+    With n tokens in the reference,
 
-        mean     = n / (n + 4) * sum(cost) / sum(weight)
-        distance = 1.2 * exp(0.6 * scale) * mean ** (1 + |curve|) + lexical * (1 - chrF) ** 2
+        mean     = n / (n + 4) * sum(cost) / (2 * sum of the reference's weights)
+        d        = 1.2 * mean ** (1 + |curve|) + lexical * (1 - chrF) ** 2
+        distance = d + tail * max(d - 1, 0) ** 2
         score    = 100 * exp(-distance)
+
+    Costs only add: no token's cost, and no divisor, depends on the hypothesis as a whole, so an
+    error cannot make the others cheaper. chrF is what charges for case, which a table may ignore.
+
+    A model saved in format 1 has no `tail`, but has a network over the whole pair. Its tokens also
+    read the pair's lengths and chrF, its divisor is the sum of both texts' weights, and its 1.2 is
+    multiplied by exp(0.6 * that network's output).
     """
 
     views: int
@@ -93,10 +103,6 @@ class AlignHead(Model):
             parameters |= new_dense(rng, f"{side}.token", features, hidden, xavier=True)
             parameters |= new_dense(rng, f"{side}.window", 3 * hidden, window, xavier=True)
             parameters |= new_dense(rng, f"{side}.cost", window, 2)
-        pooled = 2 * (self.views + 1) + 3
-        parameters |= new_dense(rng, "pair.hidden", pooled, hidden)
-        parameters |= new_dense(rng, "pair.scale", pooled + hidden, 1)
-        parameters["pair.scale.weight"] *= 0.1  # Starts near 0, so that the tokens' costs decide.
         return parameters | {"curve": np.array([0.2]), "lexical": np.array([0.3])}
 
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
@@ -122,7 +128,10 @@ class AlignHead(Model):
         products = alignment.link_products(a.vectors, b.vectors, links)
         xp, cosines = namespace(products), products * self.views
         # Here and below, a network's inputs are mapped from their usual range to about -1 to 1.
-        order = like(_order_features(links, 2 - 3 * np.sqrt(abs(1 - overlap))), products)
+        order = _order_features(links, 2 - 3 * np.sqrt(abs(1 - overlap)))
+        if not (reads_pair := "pair.scale.weight" in parameters):
+            order[:, -_PAIR_FEATURES:] = 0
+        order = like(order, products)
         own = links.gather(hypotheses.features, references.features)
         weights, disfluency, at_link = own[:, 0], own[:, 1], cosines[:, 1]
         features = [
@@ -143,13 +152,18 @@ class AlignHead(Model):
         lengths = np.diff(links.bounds).reshape(2, -1).astype(np.float32)
         chrf = like(overlap.astype(np.float32), costs)
         smoothing = like(lengths[1] / (lengths[1] + _SMOOTHING_TOKENS), costs)
-        mean = smoothing * links.pair_sums(costs) / links.pair_sums(weights)
-        pooled = _pair_features(links, weights, at_link, disfluency, chrf, lengths)
-        hidden = xp.concatenate([pooled, relu(dense(pooled, parameters, "pair.hidden"))], axis=1)
-        scale = _PAIR_DAMPING * dense(hidden, parameters, "pair.scale")[:, 0]
-        distances = _GAIN * mean * xp.exp(scale + abs(parameters["curve"]) * xp.log(mean + 1e-6))
+        totals = segment_sums(weights, links.bounds).reshape(2, -1)
+        divisor, scale = 2 * totals[1], 0
+        if reads_pair:
+            pooled = _pair_features(links, weights, at_link, disfluency, chrf, lengths)
+            hidden = xp.concatenate([pooled, relu(dense(pooled, parameters, "pair.hidden"))], 1)
+            divisor, scale = totals.sum(0), dense(hidden, parameters, "pair.scale")[:, 0]
+        mean = smoothing * links.pair_sums(costs) / divisor
+        exponent = _PAIR_DAMPING * scale + abs(parameters["curve"]) * xp.log(mean + 1e-6)
+        distances = _GAIN * mean * xp.exp(exponent)
         # Squared, so that near a copy the tokens' costs decide, and not their spelling.
         distances = distances + parameters["lexical"] * relu(1 - _ROUNDING - chrf) ** 2
+        distances = distances + abs(parameters.get("tail", 0)) * relu(distances - _KNEE) ** 2
         return PairScores(100 * xp.exp(-distances), distances, links.partner, costs)
 
 
@@ -183,7 +197,7 @@ def _pair_features(
     chrf: Array,
     lengths: np.ndarray,
 ) -> Array:
-    """For each pair: both texts' mean cosines and disfluency, chrF, and the lengths."""
+    """For each pair, in format 1: both texts' mean cosines and disfluency, chrF and lengths."""
     xp = namespace(weights)
     columns = [weights[:, None], weights[:, None] * cosines, disfluency[:, None]]
     sums = segment_sums(xp.concatenate(columns, axis=1), links.bounds)

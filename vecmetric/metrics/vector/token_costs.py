@@ -12,7 +12,7 @@ from vecmetric.text.typography import normalize
 
 THRESHOLDS = {
     "vec": Thresholds(minor=0.8, omission=0.2, major=3.0),
-    "fast": Thresholds(minor=0.5, omission=0.7, major=4.0),
+    "fast": Thresholds(minor=0.25, omission=0.6, major=2.0),
     "accurate": Thresholds(minor=0.5, omission=1.0, major=4.0),
     "qe": Thresholds(minor=0.5, omission=1.0, major=4.0),
 }

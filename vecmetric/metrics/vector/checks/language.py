@@ -12,15 +12,16 @@ from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, Failure
 _REJECTION = 6.0  # Leaves a quarter of a point at most, and keeps the order among rejected texts.
 _LEAST_BYTES = 20  # Of letters in UTF-8: about four Latin words, or seven Han characters.
 _MOST_CHARACTERS = 2000  # The identifier reads no further: it is sure long before.
-_LEAST_ODDS = 30  # Of the likeliest language against the target.
+_LEAST_ODDS = 10  # Of the likeliest language against the target.
 _LEAST_COPIED = 3  # Words that are not capitalised, so that names and titles may stay as they are.
+_LONGEST_NAME = 6  # More capitalised words than this are a headline, which needs translating.
 # The identifier confuses the languages of each group, so any of them passes for another.
 _CLOSE = (
     "bs hr sr sh cnr sl, id ms jv su ace, no nb nn da, cs sk, es gl an ext ast ca, pt gl, "
     "zh yue wuu lzh, hi mr ne sa bho mai, ar arz ary, fa prs, af nl, bg mk, zu xh, rw rn, tl fil, "
     "he hbo iw, el grc, en pcm, lv ltg, uz uzs, ku kmr ckb sdh, st nso tn, az azb, bn as"
 )
-_NOT_PROSE = regex.compile(r"\S*(?:://|www\.|[@#_\\])\S*|<[^<>]*>|\{[^{}]*\}")
+_NOT_PROSE = regex.compile(r"(?<![!-~])[!-~]*(?:://|www\.|[@#_\\])[!-~]*|<[^<>]*>|\{[^{}]*\}")
 _WORD = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}]+|[^\W\d_\p{Han}\p{Hiragana}\p{Katakana}]+"
 )
@@ -70,9 +71,10 @@ def failures(hypothesis: str, source: str, language: str) -> list[Failure]:
     is_copy = "".join(words).casefold() == "".join(given).casefold()
     if is_copy and (is_long or len(prose.split()) >= _LEAST_COPIED):
         rejected = not language or _odds_against(" ".join(words), language) > 1
+    elif is_copy and (prose or len(words) > _LONGEST_NAME):
+        rejected = bool(language) and _odds_against(" ".join(words), language) > _LEAST_ODDS
     else:
-        rejected = bool(language and prose) and (is_long or is_copy)
-        rejected = rejected and _odds_against(prose, language) > _LEAST_ODDS
+        rejected = bool(language) and is_long and _odds_against(prose, language) > _LEAST_ODDS
     return [Failure(HYPOTHESIS, 0, len(hypothesis), _REJECTION)] if rejected else []
 
 

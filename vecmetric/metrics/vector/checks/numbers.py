@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from itertools import product
 
 from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, OTHER, Failure
@@ -14,6 +15,7 @@ _CONVERSION_ERROR = 0.1  # Converted measures are rounded: 10 miles are 15 km.
 _MOST_COMPARED = 100  # Notations are tried pair by pair, for at most this many unmatched numbers.
 _LEAST_DIGITS = 3  # A number with this many significant digits is hardly ever spelled out.
 _NEIGHBOUR = 12  # The characters searched for the word before a number, and for the one after.
+_VALUE, _MEANING = 2, 5  # A `Number`'s first fields: its value, and then also its sign and unit.
 _LAST_WORD, _FIRST_WORD = re.compile(r"\w+\W*\Z"), re.compile(r"\W*\w+|\W+\Z")
 
 _Numbers = list[Number]
@@ -26,7 +28,7 @@ def compare(own: _Numbers, theirs: _Numbers, text: str, other: str) -> list[Fail
     So it fails only if another figure stands against it, if it is too long to be spelled out, or if
     nothing at all stands in its place.
     """
-    if [number[:5] for number in own] == [number[:5] for number in theirs]:
+    if [number[:_MEANING] for number in own] == [number[:_MEANING] for number in theirs]:
         return []
     pairs, added, lost = _match_equal(own, theirs)
     if added and lost and len(added) + len(lost) <= _MOST_COMPARED:
@@ -35,10 +37,10 @@ def compare(own: _Numbers, theirs: _Numbers, text: str, other: str) -> list[Fail
         _match(added, lost, _is_converted)
         added, lost = _taken_apart(added, lost), _taken_apart(lost, added)
         _match(added, lost, lambda a, b: _is_same_value(a, b) or _is_same_date(a, b, is_time))
-    found = []
+    found, says_minus = [], cache(MINUS.search)
     for a, b in pairs:
         wrong_sign = {a.is_negative, b.is_negative} == {True, False}
-        wrong_sign = wrong_sign and not MINUS.search(text if b.is_negative else other)
+        wrong_sign = wrong_sign and not says_minus(text if b.is_negative else other)
         found += [Failure(HYPOTHESIS, a.start, a.stop)] * (wrong_sign + _is_other_unit(a, b))
     if not (added or lost):
         return found
@@ -53,7 +55,7 @@ def compare(own: _Numbers, theirs: _Numbers, text: str, other: str) -> list[Fail
             Failure(side, number.start, number.stop)
             for number in alone
             if (_is_long(number) and known.isdisjoint(number.values))
-            or _leaves_gap(number, its_text, other_text)
+            or (len(alone) <= _MOST_COMPARED and _leaves_gap(number, its_text, other_text))
         ]
     return found
 
@@ -61,7 +63,7 @@ def compare(own: _Numbers, theirs: _Numbers, text: str, other: str) -> list[Fail
 def _match_equal(own: _Numbers, theirs: _Numbers) -> tuple[list, _Numbers, _Numbers]:
     """The pairs that are written alike, first those with one sign and unit, and the rest."""
     pairs = []
-    for fields in (5, 2):
+    for fields in (_MEANING, _VALUE):
         waiting: dict[tuple, _Numbers] = {}
         for number in reversed(theirs):
             waiting.setdefault(number[:fields], []).append(number)

@@ -1,26 +1,25 @@
-"""The recipes run from end to end on a tiny data folder, and keep held-out labels out."""
+"""The recipe of `fast` runs on a tiny data folder, and keeps held-out labels out."""
 
 import importlib
 import math
-from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import pytest
 
 import vecmetric
+from vecmetric.io.store import SHIPPED
 
 SETS = ("da-wmt16.de-en", "da-wmt17.de-en", "da-wmt17.en-ru", "mqm-wmt21.en-de")
 RANKED = ("rr-wmt19.de-en", "rr-wmt19.lt-en")
 
 
 @pytest.fixture
-def retrain(monkeypatch):
+def recipe(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "recipes")
-    module = importlib.import_module("retrain")
-    small = {"edited": 20, "ranked": 4, "taught": 20}
-    rounds = [replace(plan, **small) for plan in module.RECIPES["fast"][:2]]
-    monkeypatch.setitem(module.RECIPES, "fast", rounds)
+    module = importlib.import_module("fast")
+    monkeypatch.setattr(module, "RATES", module.RATES[:2])
+    monkeypatch.setattr(module, "SIZES", dict.fromkeys(module.SIZES, 20))
     return module
 
 
@@ -48,6 +47,10 @@ def folder(tmp_path_factory, sample):
         write(f"train/{name}.tsv", rows)
         if name == SETS[1]:
             write("test/da.tsv", rows[:2])
+    segments = [segment() for _ in range(8)]
+    rows = [(s, r, outputs[n], -n) for s, r, outputs in segments for n in range(4)]
+    write("modern/train/auto-wmt22.de-en.tsv", [("src", "ref", "hyp", "remedy9b"), *rows])
+    write("modern/dev/mqm.tsv", [("src", "ref", "hyp", "score"), rows[0]])
     for name in RANKED:
         rows = [
             (s, r, outputs[0], outputs[4], 1) for s, r, outputs in (segment() for _ in range(6))
@@ -63,27 +66,20 @@ def folder(tmp_path_factory, sample):
     return root
 
 
-def test_no_test_or_held_out_reference_is_trained_on(retrain, folder):
-    data = retrain.corpus.Corpus(folder, validate=True)
-    unseen = [vecmetric.read_judgments(folder / "test/da.tsv"), *data.held.values()]
+def test_no_test_or_held_out_reference_is_trained_on(recipe, folder):
+    data = recipe.corpus.Corpus(folder)
+    files = [folder / "test/da.tsv", folder / "modern/dev/mqm.tsv"]
+    unseen = [*map(vecmetric.read_judgments, files), *data.held.values()]
+    labelled = {segment.reference for _, segment in recipe.labelled_segments(folder, data)}
     trained = {text for judged in data.sets.values() for text in judged.references}
-    assert len(data.held) == 3 and trained
-    assert trained.isdisjoint(text for judged in unseen for text in judged.references)
+    assert len(data.held) == 3 and trained and len(labelled) == 7
+    assert (trained | labelled).isdisjoint(text for judged in unseen for text in judged.references)
 
 
-def test_validation_needs_a_teacher_that_saw_no_held_out_label(retrain, folder, tmp_path, capsys):
-    teacher, student = tmp_path / "teacher", tmp_path / "student"
-    command = ["fast", str(folder), str(student), "--validate"]
-    with pytest.raises(SystemExit, match="may have seen the held-out labels"):
-        retrain.main(command)
-
-    retrain.save(vecmetric.VecMLPMetric(), teacher, retrain.corpus.Corpus(folder, validate=True))
-    retrain.main([*command, "--teacher", str(teacher)])
-    report = capsys.readouterr().out.partition("saved round 1\n")[2]
-    figures = {line.split()[0]: float(line.split()[1]) for line in report.splitlines()}
+def test_it_saves_a_model_with_the_checks_and_reports_on_it(recipe, folder, tmp_path, capsys):
+    recipe.main([str(folder), str(SHIPPED / "fast"), str(tmp_path)])
+    figures = {name: float(x) for name, x in map(str.split, capsys.readouterr().out.splitlines())}
     assert figures["DA"] > 0.5 and all(map(math.isfinite, figures.values()))
-    assert vecmetric.load(student).sentence_score("a train", ["a train"]).score == 100
-
-    vecmetric.load(student).save(teacher)  # The record is now of other weights.
-    with pytest.raises(SystemExit, match="may have seen the held-out labels"):
-        retrain.main([*command, "--teacher", str(teacher)])
+    metric = vecmetric.load(tmp_path)
+    assert metric.sentence_score("a train", ["a train"]).score == 100
+    assert "checks:1" in str(metric.get_signature())
