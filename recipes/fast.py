@@ -20,7 +20,7 @@ from validation import validate
 
 import vecmetric
 
-RATES = (3e-3, 2e-3, 1.5e-3, 1e-3)
+RATES = (3e-3, 2e-3, 1.5e-3, 1e-3, 1e-3)
 """The learning rate of each round."""
 SHARES = {"edits": 1.4, "tricks": 1, "order": 1.2, "level": 4, "da": 0.6, "rr": 0.2, "mqm": 0.1}
 """Each kind of judgment's share of the loss."""
@@ -28,6 +28,8 @@ SIZES = {"edits": 4500, "tricks": 2000, "order": 3500, "level": 12000, "rr": 150
 """The references that a round draws of each kind; for people's rankings, from each set."""
 LANGUAGES = {"en": 0.64, "de": 0.12, "ru": 0.12, "zh": 0.12}
 """The shares of the edits, whose harmless kinds are written for these languages."""
+EXCHANGES = 0.7
+"""The share of exchanged words, which the last round adds."""
 OUTPUTS = 5
 TRIES = 6
 """The deletions, and the insertions, among which the model's favourite is sought."""
@@ -110,6 +112,18 @@ def tricks(metric, labelled, editors, random):
     return corpus.rankings([row for row in rows if row[1] not in (row[0], row[2])])
 
 
+def exchanges(editors, random):
+    """Harmless edits against two words that change places, which only their context shows."""
+    rows = []
+    for language, part in LANGUAGES.items():
+        editor, segments = editors[language]
+        editor.random = random
+        for source, reference, _ in drawn(segments, int(part * SIZES["edits"]), random):
+            if swapped := editor.exchange(words_of(reference), source):
+                rows.append((editor.harmless(reference, 3), core(swapped), reference))
+    return corpus.rankings([row for row in rows if len(set(row)) == 3])
+
+
 def human_labelled(data, random):
     """`(judgments, share of the loss)` for one round."""
     sets = []
@@ -134,16 +148,18 @@ def rounds(start, data, editors, labelled):
     metric, spoilers = start.restore(config | {"checks": False}, additive), error_editors(labelled)
     edited = {language: int(part * SIZES["edits"]) for language, part in LANGUAGES.items()}
     for number, rate in enumerate(RATES):
-        random = Random(number)
+        random, is_last = Random(number), number == len(RATES) - 1
         sets, weights = zip(
             (corpus.synthetic(editors, edited, random), SHARES["edits"]),
             (tricks(metric, labelled, spoilers, random), SHARES["tricks"]),
             (taught_order(labelled, random), SHARES["order"]),
             (taught_level(start, editors, labelled, random), SHARES["level"]),
             *human_labelled(data, random),
+            *([(exchanges(editors, random), EXCHANGES)] if is_last else []),
             strict=True,
         )
-        settings = {"certain": [0, 1], "validation": 0, "schedule": "linear", "epochs": 1}
+        certain = [0, 1, len(sets) - 1] if is_last else [0, 1]
+        settings = {"certain": certain, "validation": 0, "schedule": "linear", "epochs": 1}
         yield metric.fit(list(sets), weights=weights, learning_rate=rate, seed=number, **settings)
 
 

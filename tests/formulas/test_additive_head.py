@@ -33,6 +33,7 @@ def test_tricks_lose_to_a_paraphrase(metric):
     paraphrase = "The Hamburg train is not departing from platform 7 today."
     tricks = [
         TRAIN.replace("7", "9"),
+        TRAIN.replace("not ", ""),
         f"{TRAIN} {TRAIN}",
         "platform The 7 to is Hamburg today. from train leaving not",
         "Der Zug nach Hamburg fährt heute nicht von Gleis 7 ab.",

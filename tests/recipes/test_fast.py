@@ -18,7 +18,7 @@ RANKED = ("rr-wmt19.de-en", "rr-wmt19.lt-en")
 def recipe(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "recipes")
     module = importlib.import_module("fast")
-    monkeypatch.setattr(module, "RATES", module.RATES[:2])
+    monkeypatch.setattr(module, "RATES", module.RATES[-2:])
     monkeypatch.setattr(module, "SIZES", dict.fromkeys(module.SIZES, 20))
     return module
 

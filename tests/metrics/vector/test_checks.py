@@ -34,6 +34,8 @@ pages 5-10 | pages 5 to 10 | pages 5 - 10
 10 miles away | 16 km entfernt
 Hi {name}, <b>%d</b> of %s | <b>%1$d</b> von %2$s, hallo {name}
 <a href="x.html" title="Home">a</a><br> | <a title="Start" href="x.html">b</a><br/>
+It is not possible | It is impossible | It isn't possible
+We did not see anyone | We saw no one | We did see no one
 a 5%ige Lösung | a 5% solution
 Go on, go on, go on, go on! | Weiter so, weiter so, weiter so, weiter so!
 """
@@ -56,6 +58,9 @@ WRONG = [
     ("في عام ٢٠١٨", "in 2019", "٢٠١٨"),
     ("am 4.5.2019", "on 3 May 2019", "4.5.2019"),
     ("at 4:30 pm", "um 15.30 Uhr", None),
+    ("It is leaving today.", "It is not leaving today.", "not"),
+    ("Er kommt heute nicht.", "Er kommt heute.", "nicht"),
+    ("我们今天不去学校", "我们今天去学校", "不"),
     ("5 and 5", "5 and 7", "5"),
     (FILES.replace("name", "Name"), FILES, "{Name}"),
     (FILES.replace("%d", "%s"), FILES, "%s"),

@@ -1,4 +1,4 @@
-"""Exact checks of what a translation must keep: numbers, signs, units, placeholders and tags.
+"""Exact checks of what a translation must keep: numbers, signs, units, markup and negation.
 
 Vectors hardly tell `2,5 g` from `2,5 mg`, or a text from its double, so these are compared by rule.
 A check fails only where it is sure. Its cost adds to the distance, and never depends on the model.
@@ -6,7 +6,7 @@ A check fails only where it is sure. Its cost adds to the distance, and never de
 
 import re
 
-from vecmetric.metrics.vector.checks import markup, numbers, numerals, repeats
+from vecmetric.metrics.vector.checks import markup, negation, numbers, numerals, repeats
 from vecmetric.metrics.vector.checks.failure import Failure
 
 VERSION = "1"
@@ -58,6 +58,7 @@ def failures(hypothesis: Facts, other: Facts) -> list[Failure]:
         if hypothesis.markup or other.markup:
             found += markup.compare(hypothesis.markup, other.markup)
         found += numbers.compare(hypothesis.numbers, other.numbers, hypothesis.text, other.text)
+    found += negation.compare(hypothesis.text, other.text)
     if hypothesis.repeats:
         found += repeats.compare(hypothesis.repeats, other.text)
     return found

@@ -1,0 +1,47 @@
+"""A negation that was simply dropped or put in, with the words around it left as they were."""
+
+import re
+from itertools import islice
+
+from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, MAJOR, OTHER, Failure
+
+# `no` and `non` are left out: they mean `in the` in Portuguese, and are often a mere prefix.
+_NEGATOR = re.compile(
+    r"n(?:(?<!\wn)(?:ot|ever|icht|iemals|ie|iet|ooit|ão|unca)|'t)\b|н(?<!\wн)е\b|[不没沒未]"
+)
+_OTHER_NEGATOR = re.compile(
+    r"\b(?:no|no(?:ne|r|thing|body)|neither|cannot|without|hardly|kein\w*|nichts|niemand|weder|ohne"
+    r"|geen|nem|sem|ни\w*|нет|без|не\w+|un\w{4,})\b|[无無非别勿]"
+)
+_CLAUSE = 30  # Characters to each side, within which another negator may stand in.
+_MOST_TRIED = 100  # Keeps the time linear in a very long text.
+_NEIGHBOUR = 12  # The characters searched for the word before a negator, and for the one after.
+_HAN = "[\u4e00-\u9fff]"
+_BEFORE, _AFTER = re.compile(rf"(?:{_HAN}{{2}}|\w+ ?)\Z"), re.compile(rf"{_HAN}{{2}}| \w+|[.,!?]")
+_COST = 1.5 * MAJOR  # It turns the meaning round, while it changes the vectors least.
+
+
+def compare(hypothesis: str, other: str) -> list[Failure]:
+    """One failure at most, and none where the texts have equally many negators."""
+    own, theirs = len(_NEGATOR.findall(hypothesis)), len(_NEGATOR.findall(other))
+    if own == theirs:
+        return []
+    side, text, plain = (
+        (HYPOTHESIS, hypothesis, other) if own > theirs else (OTHER, other, hypothesis)
+    )
+    for negator in islice(_NEGATOR.finditer(text), _MOST_TRIED):
+        start, stop = negator.span()
+        before = _BEFORE.search(text[max(start - _NEIGHBOUR, 0) : start])
+        after = _AFTER.match(text[stop : stop + _NEIGHBOUR])
+        if before and after:
+            closed = before[0].rstrip() + after[0]
+            if closed in plain and closed not in text and not _has_negator_near(plain, closed):
+                return [Failure(side, start, stop, _COST)]
+    return []
+
+
+def _has_negator_near(text: str, phrase: str) -> bool:
+    """Whether the negation has only moved, or is now one such as `no`, `kein` or `without`."""
+    start = text.find(phrase)
+    around = text[max(start - _CLAUSE, 0) : start + len(phrase) + _CLAUSE].lower()
+    return bool(_NEGATOR.search(around) or _OTHER_NEGATOR.search(around))
