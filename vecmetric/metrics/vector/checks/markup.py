@@ -49,7 +49,8 @@ def find(text: str) -> list[Mark]:
 
 def masked(text: str, marks: list[Mark]) -> str:
     """`text` with its marks blanked out, so that their digits are not read as numbers."""
-    parts, reached = [], 0
+    parts: list[str] = []
+    reached = 0
     for _, start, stop in marks:
         parts += text[reached:start], "_" * (stop - start)
         reached = stop
