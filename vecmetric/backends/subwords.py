@@ -3,7 +3,7 @@
 import json
 from itertools import accumulate
 from pathlib import Path
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import regex
@@ -65,7 +65,9 @@ class Subwords:
 
     def spans(self, text: str, *, lowercase: bool) -> list[tuple[int, int]]:
         """The characters `(start, stop)` of `text` that each token covers."""
-        tokens, _ = self._segment([_fold(text, lowercase)])
+        tokens, _ = self._segment([whole := _fold(text, lowercase)])
+        if len(whole) == len(text) and is_normalized("NFKC", text):  # No character has moved.
+            return list(map(tuple, tokens[:, 1:].tolist()))
         # Folding can lengthen a character, such as "…", or merge it into those before: "ｶﾞ".
         folded = np.zeros(len(text) + 1, np.int64)
         for i, character in enumerate(text):
