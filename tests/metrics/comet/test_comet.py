@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from distributed import Client
 from lightning.fabric.utilities.data import AttributeDict
 from transformers import XLMRobertaConfig, XLMRobertaModel
 
@@ -20,7 +21,7 @@ import vecmetric
 from tests import commands
 from tests.backends.test_hub import hub  # noqa: F401
 from tests.metrics.comet.conftest import CONFIG
-from vecmetric import COMET, mbr
+from vecmetric import COMET, mbr, streaming
 from vecmetric.backends import int8
 from vecmetric.metrics.comet import model as model_module
 from vecmetric.metrics.comet.encoder import Encoder
@@ -262,8 +263,21 @@ def test_from_the_hub(hub, write, encoder, sample):  # noqa: F811
 
 def test_as_a_voter(folder, sample, tmp_path):
     vote = vecmetric.BleuMeteorRougeVote(metrics=["rougel", COMET(folder)])
+    vote.fit(vecmetric.read_judgments(sample.folder / "rankings.tsv"))
     vote.save(tmp_path / "vote")
     assert scores(vecmetric.load(tmp_path / "vote"), sample) == close(scores(vote, sample))
+
+
+def test_in_a_paired_test_and_on_a_cluster(folder, sample):
+    metric, texts = COMET(folder), (sample.hypotheses, sample.worse, [sample.references])
+    assert 0 < vecmetric.paired_test(metric, *texts, sources=sample.sources).p_value <= 1
+    with Client(
+        processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as client:
+        (score,) = streaming.corpus_scores(
+            [metric], sample.worse, [sample.references], sources=sample.sources, client=client
+        )
+    assert score.score == close(scores(metric, sample).mean())
 
 
 def test_the_command_needs_what_the_checkpoint_reads(write, folder, sample):

@@ -11,7 +11,7 @@ import numpy as np
 from vecmetric.core.batch import CheckedCorpus
 from vecmetric.core.inputs import is_blank
 from vecmetric.core.mean_metric import MeanMetric, mean_rows, short_hash
-from vecmetric.core.metric import Streams, Texts, check_reference_free
+from vecmetric.core.metric import SourceUse, Streams, Texts, check_reference_free
 from vecmetric.core.prepared_metric import Pairs, PreparedMetric
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class COMET(PreparedMetric, MeanMetric):
     key, title = "comet", "COMET"
     # What every checkpoint allows. The constructor sets these two to what its own one reads.
     needs_references = False
-    source_use = "required"
+    source_use: SourceUse = "required"
     uses_device = uses_precision = runs_encoder = True
     skips_blank_segments = False
 

@@ -118,7 +118,7 @@ class Model:
         joined, cut = zip(*inputs, strict=True)
         scores = estimator(encoder.embed(joined)).cpu().numpy()
         shape = len(passes), -1
-        return scores.reshape(shape).mean(axis=0), np.reshape(cut, shape).any(axis=0)
+        return scores.reshape(shape).mean(axis=0), np.logical_or.reduce(np.reshape(cut, shape))
 
 
 def _estimator(checkpoint: Checkpoint, device: torch.device) -> Callable[[Tensor], Tensor]:
@@ -154,7 +154,7 @@ def open_model(model: str, device: str | None, precision: str) -> Model:
     with _opening:  # Threads that start together download and open the model once.
         checkpoint = Checkpoint(model)
         key = (checkpoint.location, *checkpoint.hashes.values(), device, precision)
-        _models[key] = _models.pop(key, None) or Model(checkpoint, device, precision)
+        _models[key] = _models.pop(key) if key in _models else Model(checkpoint, device, precision)
         if len(_models) > _KEPT_MODELS:
             del _models[next(iter(_models))]
         return _models[key]

@@ -19,8 +19,9 @@ class Tokens:
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._positions = positions
-        special = [self._tokenizer.token_to_id(token) for token in ("<s>", "</s>", "<pad>")]
-        if None in special:
+        found = map(self._tokenizer.token_to_id, ("<s>", "</s>", "<pad>"))
+        special = [token for token in found if token is not None]
+        if len(special) < 3:
             raise ValueError(f"{file} is not XLM-R's tokenizer: it lacks <s>, </s> or <pad>")
         self._start, self._end, self.pad = special
 
