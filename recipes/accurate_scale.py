@@ -7,7 +7,7 @@ import numpy as np
 from vecmetric import VecMLPMetric, VecQEMetric
 
 SEGMENTS = 300
-GOOD_SCORE, UNRELATED_SCORE = 85, 0.5
+GOOD_SCORE, UNRELATED_SCORE = 82, 0.5
 """The median scores of a segment's best output, and of the best output of another segment."""
 
 
