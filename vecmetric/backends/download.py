@@ -105,5 +105,6 @@ def _explain(
     return (
         f"it is not all on this machine, and the hub cannot be reached ({cause}). Where there is "
         f"a network, run `{command(name, revision, files)} --local-dir FOLDER`; then name that "
-        "folder in the backend, as in fast:FOLDER, accurate:FOLDER, hf:FOLDER or nmt:FOLDER"
+        "folder in the backend, as in fast:FOLDER, accurate:FOLDER, hf:FOLDER or nmt:FOLDER, or "
+        "as COMET's model"
     )

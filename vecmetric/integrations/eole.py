@@ -25,7 +25,8 @@ class MetricScorer(Scorer):
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         options = dict(config.scorer_configs.get(self.key) or {})
-        folder = options.pop("model", None)
+        # COMET's own `model` names a checkpoint, not a folder that vecmetric saved.
+        folder = None if self.key == "comet" else options.pop("model", None)
         metric = load(folder, **options) if folder else make_metric(self.key, **options)
         if metric.key != self.key:
             raise ValueError(
