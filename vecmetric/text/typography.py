@@ -100,6 +100,7 @@ _RAISED = re.compile(rf"[{_SUPERSCRIPTS}{_FRACTIONS}](?<=\d.)[{_SUPERSCRIPTS}]*"
 _LOWERED = str.maketrans(_SUPERSCRIPTS, "0123456789-")
 
 _SPACING_RULES = _rules(
+    ("'", r" (?<=\w )(?=(?:n't|N'T)\b)", ""),  # do n't
     (" :", r" : (?<=\d : )(?<!\d{3} : )(?=\d\d\b)", ":"),  # 10 : 30
     ("-", r" - (?<=\d - )(?=\d)", "-"),  # 1990 - 1995
     ("/", r" /(?: |(?=/))", "/"),
@@ -108,9 +109,9 @@ _SPACING_RULES = _rules(
     (" >", r"<(?: ?/)? ?\w+ >", lambda tag: tag[0].replace(" ", "")),
     ("°", r" (?<=\d )(?=°)| (?<=° )(?=[CFС]\b)", ""),
     # Not before .5, .NET, != or the smiley :-)
-    ("", r" (?=[,)\]}،؛؟।॥]|%(?![\w(])|[!?](?![\w=])|\.(?![\w/])|[:;](?![\w()/-]))", ""),
-    ("", r"([(\[{¿¡])(?<![:;-]\() ", r"\1"),
-    ("", r"([$£€¥])(?<!\d.)(?<!\d .) (?=\d)", r"\1"),
+    (" ", r" (?=[,)\]}،؛؟।॥]|%(?![\w(])|[!?](?![\w=])|\.(?![\w/])|[:;](?![\w()/-]))", ""),
+    (" ", r"([(\[{¿¡])(?<![:;-]\() ", r"\1"),
+    (" ", r"([$£€¥])(?<!\d.)(?<!\d .) (?=\d)", r"\1"),
     (",", rf",(?=[^\W\d_{_CJK}])", ", "),
     ("....", r"\.{6}(?<!\.{7})(?!\.)", "..."),  # Chinese doubles its ellipsis.
 )
@@ -129,7 +130,8 @@ _ELIDED = re.compile(
 _UKRAINIAN = re.compile("(?<=[бвмпрф] ' )[яюєї]")
 _VOWEL = re.compile("[18aeiouyhàâäéèêëíîïóôöúùûüœæ]", re.IGNORECASE)
 _CLOSING_MARK = re.compile(r"\Z|[,;:!?)\]]|\.(?![.\w])")
-_NOT = re.compile(r" (?<=\w )(?=(?:n't|N'T)\b)")
+# Only an apostrophe beside a space, or a double quote that touches no word, can need joining.
+_LOOSE_QUOTE = re.compile(r"""'(?: |(?<= '))|"(?<![^ (\[:']")(?!\w)""")
 
 _HAS_CJK = re.compile(f"[{_CJK}]")
 _HAS_KANA = re.compile(f"[{_KANA}]")
@@ -190,8 +192,8 @@ def _set_apart(match: re.Match[str]) -> str:
 
 
 def _respace(text: str) -> str:
-    if '"' in text or "'" in text:
-        text = _NOT.sub("", _attach_quotes(text))
+    if " " in text and ('"' in text or "'" in text) and _LOOSE_QUOTE.search(text):
+        text = _attach_quotes(text)
     text = _apply(_SPACING_RULES, text)
     if " " in text and _has_cjk(text):
         return _CJK_GAP.sub(lambda gap: gap[0].replace(" ", ""), text)
@@ -257,4 +259,9 @@ def _has_cjk(text: str) -> bool:
 def _cjk_stops(text: str) -> str:
     """Chinese and Japanese have a full stop of their own, and Japanese has its own comma."""
     comma = "、" if _HAS_KANA.search(text) else ","
-    return _CJK_GAP.sub(lambda gap: _LONE_STOP.sub("。", gap[0]).replace(",", comma), text)
+
+    def retype(gap: re.Match[str]) -> str:
+        marks = gap[0].replace(",", comma)
+        return _LONE_STOP.sub("。", marks) if ".." in marks else marks.replace(".", "。")
+
+    return _CJK_GAP.sub(retype, text)

@@ -1,6 +1,7 @@
 """The exact checks fail on what is wrong, in any notation, and on nothing that is right."""
 
 import math
+from itertools import product
 
 import pytest
 from hypothesis import given
@@ -88,6 +89,14 @@ def test_another_notation_is_no_error(line):
 def test_an_error_is_found(hypothesis, other, marked):
     found = failed(hypothesis, other)
     assert found == [marked] if marked else found
+
+
+def test_a_text_that_is_compared_many_times_fails_as_a_new_one_would():
+    texts = [text for hypothesis, other, _ in WRONG for text in (hypothesis, other)]
+    texts = list(map(normalize, [*texts, "five and seven", "minus 5 at 3 pm"]))
+    kept = {text: checks.Facts(text) for text in texts}
+    for a, b in product(kept, kept):
+        assert checks.failures(kept[a], kept[b]) == checks.failures(*map(checks.Facts, (a, b)))
 
 
 def test_a_wrong_number_does_not_hide_a_wrong_unit():

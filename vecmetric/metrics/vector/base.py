@@ -36,7 +36,7 @@ from vecmetric.text import typography
 from vecmetric.text.typography import normalize
 
 _CHUNK_TOKENS = 8192  # Compared at once: few enough for the processor's cache.
-_FACTS_BYTES = 400  # About what the checks keep of a sentence, beside its characters.
+_FACTS_BYTES = 700  # About what the checks keep of a sentence, beside its characters.
 _LOW_COVERAGE = 0.5  # With fewer known tokens than this share, the vectors suit another language.
 
 

@@ -12,35 +12,25 @@ from vecmetric.metrics.vector.checks.failure import Failure
 VERSION = "1"
 """Shown in signatures. Any change to what `failures` returns needs a new one."""
 
-_WORTH_READING = re.compile(r"[\d{<%]")
+_DIGIT = re.compile(r"\d")
 
 
 class Facts:
-    """A normalised text, and what the checks compare in it. Each part is found when first needed.
+    """A normalised text, and what the checks compare in it.
 
-    Most texts have no digit or markup and repeat nothing, and cost only a few microseconds.
+    Whatever depends on one text alone is found once, since MBR compares it with hundreds of others.
     """
 
-    __slots__ = ("_markup", "_numbers", "_repeats", "is_plain", "text")
+    __slots__ = ("_longest_run", "_repeats", "markup", "negators", "numbers", "text")
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.is_plain = _WORTH_READING.search(text) is None
-        self._markup: list[markup.Mark] | None = None
-        self._numbers: list[numerals.Number] | None = None
+        self.markup = markup.find(text)
+        found = numerals.find(markup.masked(text, self.markup)) if _DIGIT.search(text) else []
+        self.numbers = numbers.Numbers(text, found)
+        self.negators = negation.Negators(text)
         self._repeats: list[repeats.Run] | None = None
-
-    @property
-    def markup(self) -> list[markup.Mark]:
-        if self._markup is None:
-            self._markup = markup.find(self.text)
-        return self._markup
-
-    @property
-    def numbers(self) -> list[numerals.Number]:
-        if self._numbers is None:
-            self._numbers = numerals.find(markup.masked(self.text, self.markup))
-        return self._numbers
+        self._longest_run: float | None = None
 
     @property
     def repeats(self) -> list[repeats.Run]:
@@ -48,17 +38,24 @@ class Facts:
             self._repeats = repeats.suspicious(self.text)
         return self._repeats
 
+    @property
+    def longest_run(self) -> float:
+        if self._longest_run is None:
+            self._longest_run = repeats.longest(self.text)
+        return self._longest_run
+
 
 def failures(hypothesis: Facts, other: Facts) -> list[Failure]:
     """The failed checks of a hypothesis against its reference or source."""
     found: list[Failure] = []
     if hypothesis.text == other.text:
         return found
-    if not (hypothesis.is_plain and other.is_plain):
-        if hypothesis.markup or other.markup:
-            found += markup.compare(hypothesis.markup, other.markup)
-        found += numbers.compare(hypothesis.numbers, other.numbers, hypothesis.text, other.text)
-    found += negation.compare(hypothesis.text, other.text)
+    if hypothesis.markup or other.markup:
+        found += markup.compare(hypothesis.markup, other.markup)
+    if hypothesis.numbers.meanings != other.numbers.meanings:
+        found += numbers.compare(hypothesis.numbers, other.numbers)
+    if hypothesis.negators.count != other.negators.count:
+        found += negation.compare(hypothesis.negators, other.negators)
     if hypothesis.repeats:
-        found += repeats.compare(hypothesis.repeats, other.text)
+        found += repeats.compare(hypothesis.repeats, other.longest_run)
     return found

@@ -49,6 +49,8 @@ def find(text: str) -> list[Mark]:
 
 def masked(text: str, marks: list[Mark]) -> str:
     """`text` with its marks blanked out, so that their digits are not read as numbers."""
+    if not marks:
+        return text
     parts: list[str] = []
     reached = 0
     for _, start, stop in marks:

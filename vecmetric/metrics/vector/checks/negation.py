@@ -1,6 +1,7 @@
 """A negation that was simply dropped or put in, with the words around it left as they were."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, MAJOR, OTHER, Failure
@@ -21,23 +22,41 @@ _BEFORE, _AFTER = re.compile(rf"(?:{_HAN}{{2}}|\w+ ?)\Z"), re.compile(rf"{_HAN}{
 _COST = 1.5 * MAJOR  # It turns the meaning round, while it changes the vectors least.
 
 
-def compare(hypothesis: str, other: str) -> list[Failure]:
-    """One failure at most, and none where the texts have equally many negators."""
-    own, theirs = len(_NEGATOR.findall(hypothesis)), len(_NEGATOR.findall(other))
-    if own == theirs:
-        return []
-    side, text, plain = (
-        (HYPOTHESIS, hypothesis, other) if own > theirs else (OTHER, other, hypothesis)
+class Negators:
+    """The negators of one text."""
+
+    __slots__ = ("_gaps", "count", "text")
+
+    def __init__(self, text: str) -> None:
+        self.text, self.count = text, len(_NEGATOR.findall(text))
+        self._gaps: list[tuple[int, int, str]] | None = None
+
+    @property
+    def gaps(self) -> list[tuple[int, int, str]]:
+        """Each negator's start and stop, and the words around it as they would read without it."""
+        if self._gaps is None:
+            self._gaps = list(_gaps(self.text))
+        return self._gaps
+
+
+def compare(own: Negators, theirs: Negators) -> list[Failure]:
+    """One failure at most, for texts of which one has more negators."""
+    side, negated, plain = (
+        (HYPOTHESIS, own, theirs.text) if own.count > theirs.count else (OTHER, theirs, own.text)
     )
+    for start, stop, closed in negated.gaps:
+        if closed in plain and closed not in negated.text and not _has_negator_near(plain, closed):
+            return [Failure(side, start, stop, _COST)]
+    return []
+
+
+def _gaps(text: str) -> Iterator[tuple[int, int, str]]:
     for negator in islice(_NEGATOR.finditer(text), _MOST_TRIED):
         start, stop = negator.span()
         before = _BEFORE.search(text[max(start - _NEIGHBOUR, 0) : start])
         after = _AFTER.match(text[stop : stop + _NEIGHBOUR])
         if before and after:
-            closed = before[0].rstrip() + after[0]
-            if closed in plain and closed not in text and not _has_negator_near(plain, closed):
-                return [Failure(side, start, stop, _COST)]
-    return []
+            yield start, stop, before[0].rstrip() + after[0]
 
 
 def _has_negator_near(text: str, phrase: str) -> bool:

@@ -4,8 +4,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
-from itertools import product
+from functools import lru_cache
+from itertools import product, starmap
 
 from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, OTHER, Failure
 from vecmetric.metrics.vector.checks.numerals import Number, in_words, parts, readings, rounded
@@ -15,53 +15,114 @@ _CONVERSION_ERROR = 0.1  # Converted measures are rounded: 10 miles are 15 km.
 _MOST_COMPARED = 100  # Notations are tried pair by pair, for at most this many unmatched numbers.
 _LEAST_DIGITS = 3  # A number with this many significant digits is hardly ever spelled out.
 _NEIGHBOUR = 12  # The characters searched for the word before a number, and for the one after.
+_SCALE_FACTORS = (1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e12)  # Those that languages have words for.
 _VALUE, _MEANING = 2, 5  # A `Number`'s first fields: its value, and then also its sign and unit.
 _LAST_WORD, _FIRST_WORD = re.compile(r"\w+\W*\Z"), re.compile(r"\W*\w+|\W+\Z")
 
 _Numbers = list[Number]
 
 
-def compare(own: _Numbers, theirs: _Numbers, text: str, other: str) -> list[Failure]:
-    """The numbers of `text` that are wrong, and those of `other` that are lost.
+class Numbers:
+    """The numbers of one text. What only some comparisons need is found once, when first asked."""
+
+    __slots__ = ("_gaps", "_says_minus", "_tells_time", "_words", "found", "meanings", "text")
+
+    def __init__(self, text: str, found: _Numbers) -> None:
+        self.text, self.found = text, found
+        self.meanings = [number[:_MEANING] for number in found]
+        """Two texts in which these are equal need no comparison."""
+        self._gaps: dict[Number, str] = {}
+        self._says_minus: bool | None = None
+        self._tells_time: bool | None = None
+        self._words: Counter[float] | None = None
+
+    @property
+    def says_minus(self) -> bool:
+        if self._says_minus is None:
+            self._says_minus = bool(MINUS.search(self.text))
+        return self._says_minus
+
+    @property
+    def tells_time(self) -> bool:
+        if self._tells_time is None:
+            self._tells_time = bool(CLOCK.search(self.text))
+        return self._tells_time
+
+    @property
+    def words(self) -> Counter[float]:
+        if self._words is None:
+            self._words = in_words(self.text)
+        return self._words
+
+    def leaves_gap(self, number: Number, other: str) -> bool:
+        """Whether the words on both sides of this number stand side by side in `other` alone."""
+        closed = self._gaps.get(number)
+        if closed is None:
+            closed = self._gaps[number] = _words_around(number, self.text)
+        return bool(closed) and closed in other and closed not in self.text
+
+    def may_be_missed(self, other: str) -> bool:
+        """Whether any of these numbers could fail against a text that has none."""
+        return any(_is_long(number) or self.leaves_gap(number, other) for number in self.found)
+
+
+def compare(own: Numbers, theirs: Numbers) -> list[Failure]:
+    """The hypothesis's own numbers that are wrong, and those of the other text that are lost.
 
     A figure that only one side has may be a word on the other, in a language that we cannot read.
     So it fails only if another figure stands against it, if it is too long to be spelled out, or if
     nothing at all stands in its place.
     """
-    if [number[:_MEANING] for number in own] == [number[:_MEANING] for number in theirs]:
+    if own.found and theirs.found:
+        found, added, lost = _compare_alike(own, theirs)
+    elif own.may_be_missed(theirs.text) or theirs.may_be_missed(own.text):
+        found, added, lost = [], own.found, theirs.found
+    else:
         return []
-    pairs, added, lost = _match_equal(own, theirs)
-    if added and lost and len(added) + len(lost) <= _MOST_COMPARED:
-        is_time = bool(CLOCK.search(text) or CLOCK.search(other))
-        pairs += _match(added, lost, _is_same_value)
-        _match(added, lost, _is_converted)
-        added, lost = _taken_apart(added, lost), _taken_apart(lost, added)
-        _match(added, lost, lambda a, b: _is_same_value(a, b) or _is_same_date(a, b, is_time))
-    found, says_minus = [], cache(MINUS.search)
-    for a, b in pairs:
-        wrong_sign = {a.is_negative, b.is_negative} == {True, False}
-        wrong_sign = wrong_sign and not says_minus(text if b.is_negative else other)
-        found += [Failure(HYPOTHESIS, a.start, a.stop)] * (wrong_sign + _is_other_unit(a, b))
     if not (added or lost):
         return found
-    words = in_words(text), in_words(other)
-    added, lost = _unexcused(added, words[1] - words[0]), _unexcused(lost, words[0] - words[1])
+    added, lost = _unexcused(added, own, theirs), _unexcused(lost, theirs, own)
     for a, b in _match(added, lost, lambda a, b: a.is_name == b.is_name):
         found += [Failure(HYPOTHESIS, a.start, a.stop)] * (1 + _is_other_unit(a, b))
-    sides = (HYPOTHESIS, added, theirs, text, other), (OTHER, lost, own, other, text)
-    for side, alone, others, its_text, other_text in sides:
-        known = {value for number in others for value in number.values}
-        found += [
-            Failure(side, number.start, number.stop)
-            for number in alone
-            if (_is_long(number) and known.isdisjoint(number.values))
-            or (len(alone) <= _MOST_COMPARED and _leaves_gap(number, its_text, other_text))
-        ]
+    if added:
+        found += _missed(HYPOTHESIS, added, own, theirs)
+    if lost:
+        found += _missed(OTHER, lost, theirs, own)
     return found
+
+
+def _compare_alike(own: Numbers, theirs: Numbers) -> tuple[list[Failure], _Numbers, _Numbers]:
+    """The wrong signs and units of the numbers that both texts have, and each text's other ones."""
+    pairs, added, lost = _match_equal(own.found, theirs.found)
+    if added and lost and len(added) + len(lost) <= _MOST_COMPARED:
+        pairs += _match(added, lost, _is_same_value)
+        _match(added, lost, _is_converted)
+        is_time = bool(added and lost) and (own.tells_time or theirs.tells_time)
+        added, lost = _taken_apart(added, lost), _taken_apart(lost, added)
+        _match(added, lost, lambda a, b: _is_same_value(a, b) or _is_same_date(a, b, is_time))
+    found = []
+    for a, b in pairs:
+        wrong_sign = {a.is_negative, b.is_negative} == {True, False}
+        wrong_sign = wrong_sign and not (own if b.is_negative else theirs).says_minus
+        found += [Failure(HYPOTHESIS, a.start, a.stop)] * (wrong_sign + _is_other_unit(a, b))
+    return found, added, lost
+
+
+def _missed(side: int, alone: _Numbers, own: Numbers, theirs: Numbers) -> list[Failure]:
+    """Of the numbers that nothing stands against, those that cannot be words in the other text."""
+    known = {value for number in theirs.found for value in number.values}
+    return [
+        Failure(side, number.start, number.stop)
+        for number in alone
+        if (_is_long(number) and known.isdisjoint(number.values))
+        or (len(alone) <= _MOST_COMPARED and own.leaves_gap(number, theirs.text))
+    ]
 
 
 def _match_equal(own: _Numbers, theirs: _Numbers) -> tuple[list, _Numbers, _Numbers]:
     """The pairs that are written alike, first those with one sign and unit, and the rest."""
+    if {number.figures for number in own}.isdisjoint([number.figures for number in theirs]):
+        return [], list(own), list(theirs)
     pairs = []
     for fields in (_MEANING, _VALUE):
         waiting: dict[tuple, _Numbers] = {}
@@ -81,6 +142,8 @@ def _match(
     own: _Numbers, theirs: _Numbers, agree: Callable[[Number, Number], bool]
 ) -> list[tuple[Number, Number]]:
     """Takes the pairs that `agree` out of both lists, those with one unit first."""
+    if not (own and theirs and any(starmap(agree, product(own, theirs[:_MOST_COMPARED])))):
+        return []
     pairs = []
     for needs_unit in (True, False):
         rest = []
@@ -102,9 +165,9 @@ def _is_same_value(a: Number, b: Number) -> bool:
     for small, large in ((a, b), (b, a)):
         is_known = small.word in UNITS and small.word != "m"
         if small.word and small.word != large.word and not (small.is_scaled or is_known):
-            factors = {rounded(y / x) for x, y in product(small.values, large.values) if x}
-            if not factors.isdisjoint((1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e12)):
-                return True
+            for x, y in product(small.values, large.values):
+                if 0 < x < y and rounded(y / x) in _SCALE_FACTORS:
+                    return True
     return False
 
 
@@ -125,6 +188,8 @@ def _is_converted(a: Number, b: Number) -> bool:
 
 def _taken_apart(numbers: _Numbers, others: _Numbers) -> _Numbers:
     """`numbers`, with dates and times in their parts: `15.30` is one if the other has `3:30`."""
+    if all(number.values and number.figures.isdigit() for number in numbers):
+        return numbers
     whole = {v % 12 for other in others if other.figures.isdigit() for v in other.values}
     found = []
     for number in numbers:
@@ -159,11 +224,13 @@ def _is_other_unit(a: Number, b: Number) -> bool:
     return UNITS[a.unit].kind == UNITS[b.unit].kind or AMBIGUOUS_UNITS.isdisjoint((a.unit, b.unit))
 
 
-def _unexcused(numbers: _Numbers, words: Counter[float]) -> _Numbers:
-    """Those that are not among the other text's `words`, nor the minutes of `15:00`."""
-    found = []
+def _unexcused(numbers: _Numbers, own: Numbers, theirs: Numbers) -> _Numbers:
+    """Those that the other text does not spell out, and that are not the minutes of `15:00`."""
+    if not numbers:
+        return []
+    found, words = [], theirs.words - own.words if theirs.words else {}
     for number in numbers:
-        if spelled := [value for value in number.values if words[value] > 0]:
+        if spelled := [value for value in number.values if words.get(value)]:
             words[spelled[0]] -= 1
         elif number.figures != "00":
             found.append(number)
@@ -171,16 +238,19 @@ def _unexcused(numbers: _Numbers, words: Counter[float]) -> _Numbers:
 
 
 def _is_long(number: Number) -> bool:
-    digits = "".join(parts(number.figures))
-    return len(digits.strip("0")) >= _LEAST_DIGITS and not number.is_name
+    return not number.is_name and _significant_digits(number.figures) >= _LEAST_DIGITS
 
 
-def _leaves_gap(number: Number, text: str, other: str) -> bool:
-    """Whether the words on both sides of a number of `text` stand side by side in `other`."""
+@lru_cache(maxsize=4096)
+def _significant_digits(figures: str) -> int:
+    return len("".join(parts(figures)).strip("0"))
+
+
+def _words_around(number: Number, text: str) -> str:
+    """Its neighbours, as they would read without it. Empty where their meeting proves nothing."""
     before = _LAST_WORD.search(text[max(number.start - _NEIGHBOUR, 0) : number.start])
-    start = text.find(number.figures, number.start)
-    after = _FIRST_WORD.match(text[start + len(number.figures) :][:_NEIGHBOUR])
+    stop = text.find(number.figures, number.start) + len(number.figures)
+    after = _FIRST_WORD.match(text[stop : stop + _NEIGHBOUR])
     if not (before and after) or number.is_name or 1 in number.values:
-        return False
-    closed = before[0].rstrip() + after[0]
-    return closed in other and closed not in text
+        return ""
+    return before[0].rstrip() + after[0]

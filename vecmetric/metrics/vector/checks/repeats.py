@@ -1,7 +1,9 @@
 """Sentences and long runs of words that a hypothesis says again, where the other text does not."""
 
+import re
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import regex
 
@@ -12,6 +14,8 @@ _CJK, _ALPHABETS = (
     r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}",
 )
 _UNIT = regex.compile(rf"([{_CJK}])|([{_ALPHABETS}])|[^\W{_CJK}{_ALPHABETS}]+")
+# Thai is the first unspaced script in Unicode. Before it, a far quicker pattern finds the units.
+_FROM_THAI_ON, _WORD = re.compile("[^\0-\u0dff]"), regex.compile(r"\w+")
 _WORDS_IN_UNIT = {None: 1.0, 1: 0.5, 2: 0.25}  # A word, or a character of an unspaced script.
 _LONGEST_MEAN_WORD = 12  # Text with fewer spaces than this allows is in an unspaced script.
 # In words. Good translations repeat long names and terms, but seldom twice in a row.
@@ -27,17 +31,32 @@ class Run(NamedTuple):
     words: float
     share: float
     """Of the whole text."""
-    is_suspicious: bool
 
 
 def suspicious(text: str) -> list[Run]:
     """The runs that are errors, unless the other text has their like."""
-    return [run for run in _runs(text) if run.is_suspicious] if _may_repeat(text) else []
+    if not _may_repeat(text):
+        return []
+    units = _units(text)
+    # A unit is one word at most, so most copies are too short to need a closer look.
+    copies = [(i, stop, least) for i, stop, least in _copies(units) if stop - i >= least]
+    matches = list(_UNIT.finditer(text)) if copies else []
+    return [
+        Run(matches[i].start(), matches[stop - 1].end(), words, (stop - i) / len(units))
+        for i, stop, least in copies
+        if (words := _words(matches[i:stop])) >= least
+    ]
 
 
-def compare(runs: list[Run], other: str) -> list[Failure]:
+def longest(text: str) -> float:
+    """The words of the longest run, be it an error or not."""
+    matches = list(_UNIT.finditer(text))
+    return max((_words(matches[i:stop]) for i, stop, _ in _copies(_units(text))), default=0)
+
+
+def compare(runs: list[Run], longest_in_other: float) -> list[Failure]:
     """A run costs more as it fills more of the text: a doubled text counts as two major errors."""
-    excused = _LENIENCE * max((run.words for run in _runs(other)), default=0)
+    excused = _LENIENCE * longest_in_other
     return [
         Failure(HYPOTHESIS, run.start, run.stop, MAJOR * (1 + 2 * run.share))
         for run in runs
@@ -53,12 +72,23 @@ def _may_repeat(text: str) -> bool:
     return len(words) - 1 - len(set(pairwise(words))) >= _LEAST_IN_A_ROW - 2
 
 
-def _runs(text: str) -> list[Run]:
-    """From left to right, the longest copies of what followed the same two units before."""
-    matches = list(_UNIT.finditer(text))
-    units = [match[0].casefold() for match in matches]
+def _units(text: str) -> list[str]:
+    if _FROM_THAI_ON.search(text):
+        return [match[0].casefold() for match in _UNIT.finditer(text)]
+    return list(map(str.casefold, _WORD.findall(text)))
+
+
+def _words(matches: list[Any]) -> float:
+    return sum(_WORDS_IN_UNIT[match.lastindex] for match in matches)
+
+
+def _copies(units: list[str]) -> Iterator[tuple[int, int, int]]:
+    """From left to right, the longest copies of what followed the same two units before.
+
+    Each is its start and stop among the units, and the count of words that makes it suspicious.
+    """
     last_seen: dict[tuple[str, str], int] = {}
-    runs, reached = [], 0
+    reached = 0
     for i, pair in enumerate(pairwise(units)):
         earlier, last_seen[pair] = last_seen.get(pair), i
         if earlier is None or i < reached:
@@ -66,11 +96,7 @@ def _runs(text: str) -> list[Run]:
         reached = i + 2
         while reached < len(units) and units[reached] == units[reached - i + earlier]:
             reached += 1
-        length = reached - i
-        words = sum(_WORDS_IN_UNIT[match.lastindex] for match in matches[i:reached])
         least = _LEAST_APART
-        if length >= i - earlier:
+        if reached - i >= i - earlier:
             least = _LEAST_WHOLE if (earlier, reached) == (0, len(units)) else _LEAST_IN_A_ROW
-        start, stop = matches[i].start(), matches[reached - 1].end()
-        runs.append(Run(start, stop, words, length / len(units), words >= least))
-    return runs
+        yield i, reached, least
