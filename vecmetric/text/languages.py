@@ -55,6 +55,8 @@ _SCRIPTS = {
 }
 _UNSPACED = "".join(_SCRIPTS.values())
 _ANY_UNSPACED = f"[{_UNSPACED}]"
+_UNSPACED_RUN, _SPACED_WORD = f"{_ANY_UNSPACED}+", rf"[^\W\d_{_UNSPACED}]+"
+_ALL_HAN = f"[{_SCRIPTS['zh']}]+"
 _OTHER_UNSPACED = f"[{''.join(s for name, s in _SCRIPTS.items() if name not in ('zh', 'ja'))}]"
 # Balinese and Javanese are left out, since they are mostly written in Latin letters.
 _TOKENIZERS = dict.fromkeys(["zh", "yue", "wuu", "lzh"], "zh") | dict.fromkeys(
@@ -154,7 +156,10 @@ def script_language(references: Sequence[str | None]) -> str:
     That is `zh`, `ja`, `th`, `lo`, `km`, `my`, `bo` or a rarer one, and empty for spaced scripts.
     """
     texts = _sample(references)
-    found = Counter(filter(None, map(_segment_language, texts)))
+    languages = list(map(_segment_language, texts))
+    if len(set(languages)) == 1:
+        return languages[0]
+    found = Counter(filter(None, languages))
     if not found or found.total() < _DECIDING_SHARE * len(texts):
         return ""
     # Japanese has segments in Chinese characters alone, and its tokenizer serves for both.
@@ -196,7 +201,7 @@ def warn_if_unsplit(metric: Any, references: Sequence[str | None]) -> None:
         return
     # Words average under three characters in Chinese and Japanese, and under eight in the others.
     # So shorter runs than that mean that the user has split the text into words.
-    runs = re.findall(f"{_ANY_UNSPACED}+", text)
+    runs = re.findall(_UNSPACED_RUN, text)
     if sum(map(len, runs)) < (3 if language in ("zh", "ja") else 8) * len(runs):
         return
     if tokenizer != "tercom":
@@ -224,9 +229,13 @@ def _segment_language(text: str) -> str:
     """A text is unspaced if it has at least as many such characters as it has other words."""
     if text.isascii() or not re.search(_ANY_UNSPACED, text):
         return ""
-    counts = {language: len(re.findall(f"[{s}]", text)) for language, s in _SCRIPTS.items()}
-    if sum(counts.values()) < len(re.findall(rf"[^\W\d_{_UNSPACED}]+", text)):
+    unspaced = "".join(re.findall(_UNSPACED_RUN, text))
+    # Words need counting only where the other characters are the majority.
+    if 2 * len(unspaced) < len(text) and len(unspaced) < len(re.findall(_SPACED_WORD, text)):
         return ""
+    if re.fullmatch(_ALL_HAN, unspaced):
+        return "zh"
+    counts = {language: len(re.findall(f"[{s}]", unspaced)) for language, s in _SCRIPTS.items()}
     # Kana are at least a fifth of Japanese prose, while Chinese may quote a few.
     if counts["ja"] * 5 >= counts["zh"]:
         counts["ja"] += counts.pop("zh")

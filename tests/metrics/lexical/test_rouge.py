@@ -1,6 +1,7 @@
 """ROUGE-L, and the words that it shares with METEOR."""
 
 import random
+import re
 import unicodedata
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vecmetric import METEOR, ROUGEL
+from vecmetric.metrics.lexical import words as word_splitting
 from vecmetric.metrics.lexical.words import split_words
 
 UNSPACED = [
@@ -108,3 +110,17 @@ class TestWords:
 )
 def test_words(text, words):
     assert split_words([text], True, True).lists() == [words]
+
+
+@pytest.mark.parametrize("respell", [True, False])
+def test_simple_characters_need_neither_composing_nor_folding_beforehand(respell, monkeypatch):
+    characters = list(map(chr, range(0x10000)))
+    simple = list(filter(word_splitting._SIMPLE.fullmatch, characters))
+    assert not any(map(unicodedata.combining, simple))
+    assert {c for whole in characters for c in unicodedata.normalize("NFD", whole)[1:]}.isdisjoint(
+        simple
+    )
+    texts = [*simple, *(f"I{character}é" for character in simple)]
+    quickly = split_words(texts, True, False, respell).lists()
+    monkeypatch.setattr(word_splitting, "_SIMPLE", re.compile(""))
+    assert quickly == split_words(texts, True, False, respell).lists()

@@ -1,6 +1,6 @@
 """What METEOR and ROUGE-L share: Unicode-aware words."""
 
-from functools import partial
+import re
 from typing import Any
 from unicodedata import normalize
 
@@ -10,7 +10,12 @@ from vecmetric import kernels
 from vecmetric.core.inputs import is_blank
 from vecmetric.text.casing import lowered
 
-_composed = partial(normalize, "NFC")
+# Common characters that NFC leaves alone, and that fold to one character in any context.
+_SIMPLE = re.compile(
+    "[\0-\xde\xe0-\u011d\u0120-\u012f\u0132-\u0148\u014a-\u015d\u0160-\u017f"  # Not ß, ŉ or Turkish
+    "\u0400-\u0482\u2002-\u206f€№"  # Cyrillic, and punctuation
+    "\u3000-\u3029\u3041-\u3096\u30a0-\u30ff\u4e00-\u9fff\uac00-\ud7a3\uff01-\uff65]*"  # CJK
+)
 _PRIVATE_USE = 0x100000
 """From here on, each character is a token that is always kept, and can stand in for a sign."""
 
@@ -22,10 +27,15 @@ def split_words(texts: list[str], lowercase: bool, punctuation: bool, respell: b
     Without `punctuation`, only a text that has nothing else keeps its punctuation.
     With `respell`, folding case also writes `ß` as `ss`, which is what its capitals read as.
     """
-    alphabet, texts = kernels.characters.words(lowercase, punctuation), list(map(_composed, texts))
+    alphabet, is_simple = kernels.characters.words(lowercase, punctuation), _SIMPLE.fullmatch
     if lowercase:  # The alphabet folds each character alone, and to one character.
         fold = str.casefold if respell else str
-        texts = [text if text.isascii() else fold(lowered(text)) for text in texts]
+        texts = [
+            text if text.isascii() or is_simple(text) else fold(lowered(normalize("NFC", text)))
+            for text in texts
+        ]
+    else:
+        texts = [normalize("NFC", text) for text in texts]
     tokens = kernels.tokens.tokenize(texts, alphabet)
     wordless = (tokens.offsets[1:] == tokens.offsets[:-1]).nonzero()[0]
     if signs := [i for i in wordless.tolist() if not is_blank(texts[i])]:
