@@ -1,4 +1,4 @@
-"""Agreement with people on DATA/test, with 95% intervals.
+"""Agreement with WMT17's direct assessments in DATA/test, with 95% intervals.
 
 python benchmarks/agreement.py DATA
 """
@@ -14,7 +14,6 @@ METRICS = {
     "sentBLEU": vecmetric.SentenceBLEU,
     "vote": vecmetric.BleuMeteorRougeVote,
     "vec": vecmetric.VecDistanceMetric,
-    "vec, accurate": lambda **options: vecmetric.VecDistanceMetric("accurate", **options),
     "mlp": vecmetric.VecMLPMetric,
     "mlp, accurate": lambda **options: vecmetric.VecMLPMetric("accurate", **options),
 }
@@ -22,8 +21,6 @@ METRICS = {
 GROUPS = [
     ("WMT17 into English, Pearson", "pearson", "da-wmt17.*-en.tsv"),
     ("WMT17 out of English, Pearson", "pearson", "da-wmt17.en-*.tsv"),
-    ("WMT16, tau", "tau_wmt14", "rr-wmt16.*"),
-    ("WMT23 MQM, pair accuracy", "pair_accuracy", "mqm-wmt23.*"),
 ]
 
 

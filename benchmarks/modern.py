@@ -60,9 +60,14 @@ def accurate_scores(segments, kept):
         yield np.load(file)
 
 
-def all_scores(segments, kept):
+def all_scores(segments, kept, backends):
     rows = [row for rows in segments for row in rows]
     texts = [row["hyp"] for row in rows], [[row["ref"] for row in rows]]
+    if backends:
+        return {
+            f"vec, {name}": vecmetric.VecDistanceMetric(name).segment_scores(*texts)
+            for name in backends
+        }
     return {
         "chrF": vecmetric.CHRF().segment_scores(*texts),
         "vec": vecmetric.VecDistanceMetric().segment_scores(*texts),
@@ -107,6 +112,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--segments", type=int, help="a random sample of each file")
+    parser.add_argument("--vec", nargs="+", metavar="BACKEND", help="measure only vec, on these")
     parser.add_argument("--keep", type=Path)
     args = parser.parse_args()
     kept = args.keep or Path(mkdtemp())
@@ -116,7 +122,7 @@ def main():
     for file in args.files:
         if segments := read_segments(file, args.segments):
             names.append(file.name.split(".")[1])
-            for metric, scores in all_scores(segments, kept).items():
+            for metric, scores in all_scores(segments, kept, args.vec).items():
                 if np.isfinite(scores).all():
                     measures[metric].append(pair_accuracy(segments, scores, len(names)))
                     soft[metric].append(system_accuracy(segments, scores))

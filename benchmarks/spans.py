@@ -66,6 +66,8 @@ def main():
     usual = THRESHOLDS[metric._cost_scale()]
     for file in args.files:
         rows = [row for row in read_rows(file) if row["spans"]]
+        if not rows:
+            raise SystemExit(f"{file} has no annotated spans")
         rows = Random(0).sample(rows, min(args.size, len(rows)))
         hypotheses, references, sources = ([row[k] for row in rows] for k in ("hyp", "ref", "src"))
         blocks = metric.check_corpus([hypotheses], [references], sources).map_blocks(

@@ -11,7 +11,7 @@ from itertools import islice
 
 from vecmetric import VecQEMetric
 
-THRESHOLD = 20.0
+THRESHOLD = 35.0
 """`benchmarks/filtering.py` measures how much clean text, and how much noise, a threshold keeps."""
 BLOCK_LINES = 1000
 

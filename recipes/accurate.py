@@ -69,14 +69,15 @@ def untrained(head, encoder, stream, rng):
 def train(head, encoder, stream, start, checkpoint, steps, head_steps):
     names = [*stream.sets, EDITS]
     fixed = head.fixed + adapters.FIXED
-    parameters = as_tensors(label_parameters(names) | start, encoder.device, fixed)
-    optimizer, done = new_optimizer(parameters), 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
-        for name, tensor in parameters.items():
-            tensor.data.copy_(saved["parameters"][name])
+        saved = torch.load(checkpoint, encoder.device, weights_only=True)
+        # The optimizer's state follows the order of these very parameters.
+        parameters, done = saved["parameters"], saved["step"]
+        optimizer = new_optimizer(parameters)
         optimizer.load_state_dict(saved["optimizer"])
-        done = saved["step"]
+    else:
+        parameters, done = as_tensors(label_parameters(names) | start, encoder.device, fixed), 0
+        optimizer = new_optimizer(parameters)
     agreements, losses = [], []
     for step in range(steps):
         examples = stream.batch(STEP_TOKENS)  # Drawn even if done, so that none comes twice.
@@ -113,7 +114,7 @@ def main(arguments=None):
     for name in ("data", "folder", "checkpoint"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--start", type=Path, metavar="FOLDER")
-    parser.add_argument("--steps", type=int, default=1400)
+    parser.add_argument("--steps", type=int, default=1700)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
 

@@ -54,14 +54,23 @@ def test_meteor_and_rouge_l():
     [
         ("BleuMeteorRougeVote", {}, 65.948),
         ("VecDistanceMetric", {}, 57.372),
-        ("VecMLPMetric", {}, 58.757),
-        ("VecMLPMetric", {"backend": "accurate"}, 73.990),
+        ("VecMLPMetric", {}, 68.451),
+        ("VecMLPMetric", {"backend": "accurate", "precision": "float32"}, 88.969),
         ("VecDistanceMetric", {"backend": f"hf:{MINILM}"}, 81.297),
     ],
 )
 def test_scores_are_the_same_on_every_version(name, options, expected, sample):
     score = getattr(vecmetric, name)(**options).corpus_score(sample.hypotheses, [sample.references])
     assert score.score == pytest.approx(expected, abs=0.01)
+
+
+def test_quality_estimation_in_the_default_precision(sample):
+    metric = vecmetric.VecQEMetric(trg_lang="en")
+    french = "Le train pour Hambourg ne partira pas de cette gare avant demain matin."
+    good, foreign = metric.segment_scores(
+        [sample.hypotheses[0], french], None, sources=sample.sources[:1] * 2
+    )
+    assert good > 50 and foreign < 5
 
 
 def test_transformers_keeps_a_tokenizers_normaliser():

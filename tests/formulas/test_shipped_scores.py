@@ -1,20 +1,19 @@
-"""The shipped models and default distances score plain text as release 0.1.0 did."""
+"""The shipped models and default distances keep their scores, until a release says otherwise."""
 
 import json
 from pathlib import Path
 
 import pytest
 
-from vecmetric import BleuMeteorRougeVote, VecDistanceMetric, VecMLPMetric
+from vecmetric.metrics import make_metric
 
 RECORDED = json.loads((Path(__file__).parents[1] / "fixtures" / "shipped.json").read_bytes())
-CLASSES = {"mlp": VecMLPMetric, "vec": VecDistanceMetric, "vote": BleuMeteorRougeVote}
 
 
 @pytest.mark.parametrize("name", RECORDED["scores"])
-def test_scores_are_the_released_ones(name):
-    key, *backend = name.split()
-    expected = RECORDED["scores"][name]  # None for the vote on Chinese: 0.1.0 did not split it.
-    hypotheses, references = (RECORDED[k][: len(expected)] for k in ("hypotheses", "references"))
-    scores = CLASSES[key](*backend).segment_scores(hypotheses, [references])
+def test_scores_are_the_recorded_ones(name):
+    key, _, backend = name.partition(" ")
+    expected = RECORDED["scores"][name]
+    metric = make_metric(key, backend=backend or None, precision="float32")
+    scores = metric.segment_scores(RECORDED["hypotheses"], [RECORDED["references"]])
     assert scores.tolist() == pytest.approx(expected, abs=0.01)

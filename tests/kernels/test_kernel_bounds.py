@@ -105,7 +105,7 @@ def test_the_matrix_kernel_keeps_to_its_arrays(rows, inputs, tiles):
 
 def check_vector_kernels():
     pieces = ["<s>", "▁", "▁a", "▁run", "run", "s", "x", "xx", "1", ".,", "我"]
-    model = {"type": "Unigram", "vocab": [[piece, -1.0] for piece in pieces]}
+    model = {"type": "Unigram", "unk_id": 0, "vocab": [[piece, -1.0] for piece in pieces]}
     with TemporaryDirectory() as folder:
         file = Path(folder, "tokenizer.json")
         file.write_text(json.dumps({"model": model, "added_tokens": [{"content": "<s>", "id": 0}]}))

@@ -105,7 +105,8 @@ def _read_once(path: Path) -> tuple[dict[str, Any], Arrays]:
         )
     if config.pop("checksum") != _checksum(config):
         raise ValueError("config.json was changed after it was saved")
-    arrays = load(_weights_file(path, config).read_bytes())
+    # safetensors gives another order each time, which would reach the last digits of training.
+    arrays = dict(sorted(load(_weights_file(path, config).read_bytes()).items()))
     if digest(arrays) != config.pop("weights"):
         raise ValueError("its weights were changed after they were saved")
     del config[_FORMAT_KEY]

@@ -14,9 +14,7 @@ from vecmetric.metrics.lexical.wordnet import find_wordnet, read_wordnet
 Description = tuple[np.ndarray, np.ndarray, np.ndarray]
 _CACHE_BYTES = 64 << 20  # Past this, the words' vectors are forgotten and embedded again.
 _CHANCE_QUANTILE = 0.998  # 1 pair in 500.
-_LEAST_THRESHOLD = (
-    0.3  # Where unrelated words are near orthogonal, that quantile is too low.
-)
+_LEAST_THRESHOLD = 0.3  # Where unrelated words are near orthogonal, that quantile is too low.
 
 
 class Synonyms:
