@@ -1,6 +1,6 @@
 """The challenge set: does an error lose to a harmless edit of like size?
 
-    python benchmarks/challenge.py DATA
+    python benchmarks/challenge.py DATA [MOST_PAIRS_OF_A_KIND]
 
 It is built by rule from the English references of DATA/test/da-*. The shipped models were trained
 on other sentences, with the other rules of recipes/edits.py, and never on these synonyms.
@@ -143,14 +143,15 @@ def accuracy(metric, rows):
     return float(np.mean(metric.compare(good, bad, [references]) == 1))
 
 
-def main(data):
+def main(data, most=None):
     kinds = build([vecmetric.read_judgments(f) for f in sorted(data.glob("test/da-*-en.tsv"))])
     metrics = [vecmetric.CHRF(), vecmetric.VecMLPMetric(), vecmetric.VecMLPMetric("accurate")]
     print("| error | pairs | chrF | fast | accurate |\n|---|---|---|---|---|")
-    for kind, rows in kinds.items():
+    for kind, whole in kinds.items():
+        rows = Random(0).sample(whole, min(int(most or len(whole)), len(whole)))
         cells = " | ".join(f"{accuracy(metric, rows):.1%}" for metric in metrics)
         print(f"| {kind} | {len(rows)} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])
