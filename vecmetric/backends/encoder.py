@@ -56,9 +56,7 @@ class EncoderBackend(PretrainedBackend):
 
     @property
     def arithmetic(self) -> str:
-        # Counting the GPUs does not start CUDA.
-        device = torch.device(self.device or ("cuda" if torch.cuda.device_count() else "cpu"))
-        possible = int8.SUPPORTED and device.type == "cpu" and self.entry.input_statistics
+        possible = int8.runs_on(self.device) and self.entry.input_statistics
         return "int8" if self.precision == "fast" and possible else "float32"
 
     def signature(self) -> dict[str, Any]:

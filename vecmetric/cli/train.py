@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
+from vecmetric.backends import PRECISIONS
 from vecmetric.cli.options import Parser
 from vecmetric.formulas.distances import DISTANCES
 from vecmetric.formulas.heads import HEADS
@@ -68,7 +69,7 @@ def _parser() -> Parser:
     add("--model", metavar="FOLDER", help="go on training this saved model instead")
     add("--backend", help="fast (default), accurate, minilm, w2v:PATH, hf:NAME or nmt:NAME")
     add("--device", help="where an encoder runs: cpu, cuda, cuda:1")
-    add("--precision", choices=["fast", "float32"], help="an encoder's arithmetic")
+    add("--precision", choices=PRECISIONS, help="an encoder's arithmetic")
     add("--head", choices=["align", *HEADS], help="mlp: its network (default: align)")
     add("--classes", type=int, choices=[1, 3], help="mlp: the pair head's outputs (default: 1)")
     add("--pooling", choices=["align", *POOLINGS], help="default: align; max for the other heads")

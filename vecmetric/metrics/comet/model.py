@@ -46,10 +46,7 @@ class Model:
 
     def __init__(self, checkpoint: Checkpoint, device: str | None, precision: str) -> None:
         self.checkpoint, self._device = checkpoint, device
-        # Counting the GPUs does not start CUDA.
-        kind = torch.device(device or ("cuda" if torch.cuda.device_count() else "cpu")).type
-        fast = precision == "fast" and int8.SUPPORTED and kind == "cpu"
-        self.arithmetic = "int8" if fast else "float32"
+        self.arithmetic = "int8" if precision == "fast" and int8.runs_on(device) else "float32"
         self._tokens = Tokens(checkpoint.tokenizer_file, checkpoint.architecture.positions)
 
     @cached_property
