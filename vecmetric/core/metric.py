@@ -172,8 +172,21 @@ class Metric(base.Metric):
         sources: Texts | None = None,
     ) -> np.ndarray:
         """`(n,)`: 1 where `first` is the better translation, -1 where `second` is, else 0."""
-        a, b = self.score_rows(self.system_statistics([first, second], references, sources=sources))
+        systems = [inputs.as_list(texts, "hypotheses") for texts in (first, second)]
+        signs = self._signs(systems, references, sources)
+        # Equal texts must tie, though in different batches they may differ in float32's last digit.
+        return signs * [a != b for a, b in zip(*map(self._as_read, systems), strict=True)]
+
+    def _signs(
+        self, systems: list[list[str]], references: Streams | None, sources: Texts | None
+    ) -> np.ndarray:
+        """`compare`, before equal texts are made to tie."""
+        a, b = self.score_rows(self.system_statistics(systems, references, sources=sources))
         return np.sign(a - b if self.higher_is_better else b - a).astype(np.int64)
+
+    def _as_read(self, texts: list[str]) -> list[str]:
+        """The texts without any differences that this metric disregards."""
+        return texts
 
     def pairwise_scores(
         self, hypotheses: Texts, references: Texts, *, source: str | None = None
@@ -233,7 +246,7 @@ class Metric(base.Metric):
         if len(rows) == len(starts):
             return rows
         scores = self.score_rows(rows)
-        return rows[np.lexsort((-scores if self.higher_is_better else scores, segments))[starts]]
+        return rows[best_places(scores if self.higher_is_better else -scores, segments, starts)]
 
     def counted_segments(self, rows: np.ndarray) -> np.ndarray:
         """`rows`, `(..., n, width)`, less any segments that resampling should not draw."""
@@ -368,6 +381,11 @@ class Metric(base.Metric):
 
     def _aggregate_and_compute(self, stats: Any) -> Any:
         return self.score_total(np.sum(stats, axis=0))
+
+
+def best_places(scores: np.ndarray, segments: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The place of each segment's highest score, the earliest in a tie. Laid out as `best_rows`."""
+    return np.lexsort((-scores, segments))[starts]
 
 
 def check_metric(metric: Any) -> Any:

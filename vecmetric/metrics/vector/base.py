@@ -17,7 +17,7 @@ from vecmetric.core.batch import Batch
 from vecmetric.core.blocks import cut
 from vecmetric.core.explanation import Evidence, Explanation, explain_pair
 from vecmetric.core.mean_metric import MeanMetric, short_hash
-from vecmetric.core.metric import SourceUse, Streams, Texts
+from vecmetric.core.metric import SourceUse, Streams, Texts, best_places
 from vecmetric.core.prepared_metric import Pairs, PreparedMetric
 from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.io import store
@@ -138,20 +138,16 @@ class VectorMetric(PreparedMetric, MeanMetric):
         if self.threaded and len(systems[0]) > 1:
             self.backend.embed([], [])
 
-    def compare(
-        self,
-        first: Texts,
-        second: Texts,
-        references: Streams | None = None,
-        *,
-        sources: Texts | None = None,
+    def _signs(
+        self, systems: list[list[str]], references: Streams | None, sources: Texts | None
     ) -> np.ndarray:
-        corpus = self.check_corpus([first, second], references, sources)
-        # Equal texts in different batches may differ in float32's last digit.
-        differ = [normalize(a) != normalize(b) for a, b in zip(*corpus.systems, strict=True)]
+        corpus = self.check_corpus(systems, references, sources)
         self.before_scoring(corpus.systems, [])
         blocks = corpus.map_blocks(self._preferences, self.block_characters, self.threaded)
-        return np.concatenate(blocks) * differ
+        return np.concatenate(blocks)
+
+    def _as_read(self, texts: list[str]) -> list[str]:
+        return list(map(normalize, texts))
 
     def explain(
         self, hypothesis: str, references: Texts | None = None, *, source: str | None = None
@@ -197,7 +193,7 @@ class VectorMetric(PreparedMetric, MeanMetric):
         others, best = batch.sources or [], np.arange(len(scores))
         if batch.references is not None:
             others = batch.references.texts
-            best = np.lexsort((-scores, pairs.left))[batch.references.offsets[:-1]]
+            best = best_places(scores, pairs.left, batch.references.offsets[:-1])
         locate = cache(lambda text: located(text, self.backend.spans(normalize(text))))
         for hypothesis, k in zip(batch.hypotheses, best.tolist(), strict=True):
             tokens = locate(hypothesis), locate(others[k])
