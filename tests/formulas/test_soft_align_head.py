@@ -69,6 +69,24 @@ def test_a_pair_scores_alike_alone_and_among_others(parameters):
     assert (together[1::3] != without[1::3]).all()
 
 
+@pytest.mark.parametrize("with_source", [False, True])
+def test_pairs_that_share_their_work_score_as_they_do_alone(parameters, with_source):
+    """Every pair of some candidates, as in MBR: mirrored, repeated, and with one source."""
+    candidates = [*random_texts(9, 6), [1, 2, 3], [3, 2, 1], [1, 2, 3]]
+    encoded = HEAD.encode(parameters, texts(*candidates, [4, 5, 6, 7]))
+    left, right = np.divmod(np.arange(len(candidates) ** 2), len(candidates))
+    sides = [left, right, np.full_like(left, len(candidates))][: 2 + with_source]
+    first, second, *source = map(encoded.take, sides)
+    together = HEAD.score_pairs(parameters, first, second, None, *source)
+    alone = [
+        score(parameters, [candidates[i]], [candidates[j]], *[[[4, 5, 6, 7]]] * with_source)
+        for i, j in zip(left, right, strict=True)
+    ]
+    np.testing.assert_allclose(together.scores, [each.scores[0] for each in alone], atol=1e-3)
+    costs = [each.costs[: len(candidates[i])] for each, i in zip(alone, left, strict=True)]
+    np.testing.assert_allclose(together.costs[: len(first.texts.ids)], np.hstack(costs), atol=1e-3)
+
+
 def test_long_texts_are_cut_where_they_match(parameters, monkeypatch):
     reference = np.random.default_rng(5).permutation(450).tolist()
     hypothesis = [*range(450, 500), *reference[:300], *reference[320:]]

@@ -4,12 +4,15 @@ It is written out here so that no time goes to padding, or to importing transfor
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vecmetric.backends.device import upload
 from vecmetric.backends.entries import Architecture
 
 Weights = dict[str, Tensor]
@@ -49,9 +52,14 @@ def read_weights(
                 yield f"{n}.{part}.{kind}", torch.cat(tensors) if len(names) > 1 else tensors[0]
 
 
+def is_linear(name: str) -> bool:
+    """Whether a name from `read_weights` is that of a linear layer's matrix or bias."""
+    return name.rpartition(".")[0].endswith(LINEAR_PARTS)
+
+
 def is_linear_weight(name: str) -> bool:
     """Whether a name from `read_weights` is that of a linear layer's matrix."""
-    return name.endswith(tuple(f".{part}.weight" for part in LINEAR_PARTS))
+    return is_linear(name) and name.endswith(".weight")
 
 
 def hidden_states(
@@ -76,11 +84,17 @@ def hidden_states(
         gain, bias = weights[f"{part}.weight"], weights[f"{part}.bias"]
         return functional.layer_norm(x, (architecture.width,), gain, bias, architecture.epsilon)
 
-    runs = [(len(list(run)), length) for length, run in groupby(lengths)]
-    x = norm(embeddings + torch.cat([weights["position"][:length] for length in lengths]), "norm")
+    device = embeddings.device
+    positions = np.arange(len(embeddings)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    # A GPU would idle between many small calls, while padding would cost a CPU time, and the
+    # backward pass memory.
+    pads = device.type != "cpu" and not torch.is_grad_enabled()
+    attention = _padded_attention(lengths, device) if pads else partial(_attention_by_runs, lengths)
+    x = norm(embeddings + weights["position"].index_select(0, upload(positions, device)), "norm")
     yield x
     for n in range(layers):
-        attended = _attention(linear(x, f"{n}.attend"), runs, architecture.heads)
+        projected = linear(x, f"{n}.attend").float()
+        attended = attention(projected.view(len(x), 3, architecture.heads, -1))
         x = norm(x + linear(attended, f"{n}.mix"), f"{n}.mix_norm")
         expanded = functional.gelu(linear(x, f"{n}.expand"))
         x = norm(x + linear(expanded, f"{n}.shrink"), f"{n}.shrink_norm")
@@ -101,14 +115,30 @@ def plain_linear(weights: Weights, x: Tensor, name: str) -> Tensor:
     return result.permute(0, 2, 3, 1).reshape(len(x), -1)
 
 
-def _attention(projected: Tensor, runs: list[tuple[int, int]], heads: int) -> Tensor:
-    """Self-attention. Each run of `(count, length)` equally long sequences needs no mask."""
-    parts = projected.float().split([count * length for count, length in runs])
-    outputs = []
-    for part, (count, length) in zip(parts, runs, strict=True):
-        query, key, value = part.view(count, length, 3, heads, -1).permute(2, 0, 3, 1, 4)
-        # On the CPU, attention's backward pass is many times slower in bfloat16.
-        with torch.autocast(projected.device.type, enabled=False):
-            attended = functional.scaled_dot_product_attention(query, key, value)
-        outputs.append(attended.transpose(1, 2).reshape(len(part), -1))
-    return torch.cat(outputs)
+def _attention(projected: Tensor, mask: Tensor | None = None) -> Tensor:
+    """Self-attention, from `(sequences, length, 3, heads, size)` to `(tokens, width)`."""
+    query, key, value = projected.permute(2, 0, 3, 1, 4)
+    # On the CPU, attention's backward pass is many times slower in bfloat16.
+    with torch.autocast("cuda" if projected.is_cuda else "cpu", enabled=False):
+        attended = functional.scaled_dot_product_attention(query, key, value, mask)
+    return attended.transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+def _attention_by_runs(lengths: list[int], projected: Tensor) -> Tensor:
+    """One call for each run of equally long sequences, which needs no mask."""
+    runs = [(len(list(run)), length) for length, run in groupby(lengths)]
+    parts = projected.split([count * length for count, length in runs])
+    return torch.cat([_attention(p.unflatten(0, run)) for p, run in zip(parts, runs, strict=True)])
+
+
+def _padded_attention(lengths: list[int], device: torch.device) -> Callable[[Tensor], Tensor]:
+    """A function that gives what `_attention_by_runs` does, in one call with a mask."""
+    real = np.arange(max(lengths)) < np.array(lengths)[:, None]
+    # Padding repeats the last token of its sequence.
+    rows, mask, kept = (upload(a, device) for a in (real.cumsum() - 1, real, np.flatnonzero(real)))
+
+    def attention(projected: Tensor) -> Tensor:
+        padded = projected.index_select(0, rows).unflatten(0, real.shape)
+        return _attention(padded, mask[:, None, None]).index_select(0, kept)
+
+    return attention

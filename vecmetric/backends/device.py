@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import torch
 
 from vecmetric.backends import base
 from vecmetric.backends.full_precision import full_precision
+
+CPU = torch.device("cpu")
 
 
 def check_device(device: str | torch.device | None) -> None:
@@ -22,6 +25,11 @@ def check_device(device: str | torch.device | None) -> None:
         raise ValueError(f"torch finds no GPU for device {device!r}: use cpu")
 
 
+def device_kind(device: str | torch.device | None) -> str:
+    """The type of the device that `choose_device` gives, found without starting CUDA."""
+    return torch.device(device or ("cuda" if torch.cuda.device_count() else "cpu")).type
+
+
 def choose_device(device: str | torch.device | None) -> torch.device:
     """`device`, or by default the current GPU where there is one. This may start CUDA."""
     check_device(device)
@@ -31,6 +39,11 @@ def choose_device(device: str | torch.device | None) -> torch.device:
     if chosen.type == "cuda" and chosen.index is None:
         return torch.device("cuda", torch.cuda.current_device())
     return chosen
+
+
+def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """`array` on `device`, without waiting for a GPU's queued work. The CPU shares its memory."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 @contextmanager

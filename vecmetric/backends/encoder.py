@@ -1,7 +1,8 @@
 """The backend for every BERT-shaped model in `entries.ENCODERS`."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -9,10 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vecmetric.backends import PRECISIONS, bert, int8
+from vecmetric.backends import PRECISIONS, arithmetic, bert
 from vecmetric.backends.base import Embedded, ragged_take
-from vecmetric.backends.batching import batch_tokens, batches, windows
-from vecmetric.backends.device import check_device, choose_device, undisturbed
+from vecmetric.backends.batching import batches, windows
+from vecmetric.backends.device import (
+    CPU,
+    check_device,
+    choose_device,
+    device_kind,
+    undisturbed,
+    upload,
+)
+from vecmetric.backends.gpu_memory import device_for_states, there_or_on_cpu, within_memory
 from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.backends.table import PretrainedBackend
 from vecmetric.core.inputs import choose
@@ -27,8 +36,8 @@ class EncoderBackend(PretrainedBackend):
     `adapters` are low-rank changes to the linear layers, named `N.PART.down` and `N.PART.up`.
     They are merged into this object's weights: see `adapter_factors`.
 
-    With `precision="fast"` the linear layers run in 8-bit integers, where the device is an x86 CPU
-    and the encoder's entry has the statistics for it. Everything else runs in float32.
+    With `precision="fast"` the linear layers run in 8-bit integers on an x86 CPU and in bfloat16 on
+    a GPU, if the encoder's entry has `input_statistics`. Everything else runs in float32.
     """
 
     lowercase = False
@@ -56,8 +65,12 @@ class EncoderBackend(PretrainedBackend):
 
     @property
     def arithmetic(self) -> str:
-        possible = int8.runs_on(self.device) and self.entry.input_statistics
-        return "int8" if self.precision == "fast" and possible else "float32"
+        precision = self.precision if self.entry.input_statistics else "float32"
+        return arithmetic.choose_arithmetic(precision, self.device)
+
+    @property
+    def keeps_states_on_gpu(self) -> bool:
+        return False
 
     def signature(self) -> dict[str, Any]:
         adapted = {"adapters": store.digest(self.adapters)} if self.adapters else {}
@@ -66,9 +79,12 @@ class EncoderBackend(PretrainedBackend):
     def recipe(self) -> dict[str, Any]:
         return {**super().recipe(), "layer": self.layers}
 
-    def adapted(self, adapters: store.Arrays) -> "EncoderBackend":
-        """A separate backend on the same files and device, with the layers of an align head."""
-        return EncoderBackend(
+    def adapted(self, adapters: store.Arrays, *, tensors: bool = False) -> "EncoderBackend":
+        """A separate backend on the same files and device, with the layers of an align head.
+
+        With `tensors` it is a `TensorEncoder`, for a head that is written in torch.
+        """
+        return (TensorEncoder if tensors else EncoderBackend)(
             self.name,
             self.folder,
             layer=self.entry.head_layers,
@@ -123,23 +139,23 @@ class EncoderBackend(PretrainedBackend):
             framed = ids.take(tokens, mode="clip")
             framed[ends - lengths], framed[ends - 1] = special["<s>"], special["</s>"]
             kept = (tokens >= keep_starts.repeat(lengths)) & (tokens < keep_stops.repeat(lengths))
-            rows = torch.from_numpy(model.rows(framed)).to(device)
+            distinct, inverse = np.unique(framed, return_inverse=True)  # Fewer rows to upload.
+            rows = upload(model.rows(distinct), device).index_select(0, upload(inverse, device))
             states = bert.hidden_states(
                 rows, lengths.tolist(), linear, weights, architecture, self.layers[-1]
             )
-            centred = rows - torch.from_numpy(model.mean).to(device)
+            centred = rows - upload(model.mean, device)
             chosen = [x.float() if n else centred for n, x in enumerate(states) if n in self.layers]
-            places = torch.from_numpy(kept.nonzero()[0]).to(device)
+            places = upload(np.flatnonzero(kept), device)
             yield tokens[kept], torch.cat(chosen, dim=1).index_select(0, places)
 
     def load_layers(self) -> tuple[bert.Weights, bert.Linear]:
         """What `states` needs, on this backend's device and in its arithmetic."""
-        with undisturbed(torch.device("cpu")):  # Adapters are merged, and weights rounded, there.
-            if self.arithmetic == "int8":
-                return int8.load_layers(self.read_weights(), self.input_statistics())
-            device = choose_device(self.device)
-            weights = {name: weight.to(device) for name, weight in self.read_weights()}
-            return weights, partial(bert.plain_linear, weights)
+        device = choose_device(self.device)
+        with undisturbed(CPU):  # Adapters are merged, and weights rounded, there.
+            return arithmetic.load_layers(
+                self.read_weights(), self.arithmetic, device, self.input_statistics
+            )
 
     def input_statistics(self) -> store.Arrays:
         """For each linear layer, `(2, inputs)`: the mean and standard deviation of its inputs."""
@@ -167,18 +183,40 @@ class EncoderBackend(PretrainedBackend):
     def _layers(self) -> tuple[bert.Weights, bert.Linear]:
         return self.load_layers()
 
-    @on_lasting_thread
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
+        embedded = self._embed_tensors(texts, stay=False)
+        return replace(embedded, vectors=embedded.vectors.numpy())  # type: ignore[attr-defined]
+
+    @on_lasting_thread
+    def _embed_tensors(self, texts: list[str], stay: bool) -> Embedded:
+        """The vectors are a tensor: on the CPU, unless they `stay` on a GPU that has room."""
         ids, sentences, rows, offsets = self.distinct_sentences(texts)
-        vectors = np.empty((len(ids), self.entry.architecture.width * len(self.layers)), np.float32)
         weights, linear = self._layers
         device = weights["position"].device
+        shape = len(ids), self.entry.architecture.width * len(self.layers)
+        vectors: Any = there_or_on_cpu(
+            device_for_states(device, 4 * shape[0] * shape[1]) if stay else CPU,
+            lambda place: torch.empty(shape, dtype=torch.float32, device=place),
+        )
+
+        def fill(budget: int) -> None:
+            for tokens, states in self.states(weights, linear, ids, sentences, budget):
+                vectors.index_copy_(0, upload(tokens, vectors.device), states.to(vectors.device))
+
         with undisturbed(device):
-            for tokens, states in self.states(
-                weights, linear, ids, sentences, batch_tokens(device)
-            ):
-                vectors[tokens] = states.cpu().numpy()
+            within_memory(device, fill)
         return Embedded(vectors, rows, offsets, ids < self.pretrained.subwords.size)
+
+
+class TensorEncoder(EncoderBackend):
+    """A metric's own encoder, whose vectors are a tensor that stays on the encoder's device."""
+
+    @property
+    def keeps_states_on_gpu(self) -> bool:
+        return device_kind(self.device) == "cuda"
+
+    def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
+        return self._embed_tensors(texts, stay=True)
 
 
 def adapter_factors(adapters: dict[str, Any], part: str) -> tuple[Any, Any]:

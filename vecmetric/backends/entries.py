@@ -1,6 +1,7 @@
-"""The table of the pretrained encoders that have a backend name."""
+"""The table of the pretrained encoders that have a backend name, and their adapters' names."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -88,3 +89,12 @@ XLMR = Entry(
 
 ENCODERS = {"accurate": XLMR, "minilm": MINILM}
 """By backend name."""
+
+ADAPTER_PREFIX = "adapter."
+"""What the names of an encoder's adapters start with, among a model's other parameters."""
+
+
+def adapters_among(parameters: dict[str, Any]) -> dict[str, Any]:
+    """A model's adapters, under the names by which its encoder knows them."""
+    names = (name for name in parameters if name.startswith(ADAPTER_PREFIX))
+    return {name.removeprefix(ADAPTER_PREFIX): parameters[name] for name in names}

@@ -19,13 +19,6 @@ _GELU_ZERO = 16  # GELU's outputs are hardly ever negative, so most of the 256 l
 _ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each count of rows, so counts are rounded.
 
 
-def runs_on(device: str | None) -> bool:
-    """Whether these layers can run on `device`, which by default is a GPU if there is one."""
-    # Counting the GPUs does not start CUDA.
-    kind = torch.device(device or ("cuda" if torch.cuda.device_count() else "cpu")).type
-    return SUPPORTED and kind == "cpu"
-
-
 class Int8Linear:
     """`x @ weight.T + bias`, with a scale for each token and each output.
 

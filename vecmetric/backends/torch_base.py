@@ -9,9 +9,7 @@ import numpy as np
 import torch
 
 from vecmetric.backends.base import Backend, Embedded
-from vecmetric.backends.device import check_device, choose_device, undisturbed
-
-CPU = torch.device("cpu")
+from vecmetric.backends.device import CPU, check_device, choose_device, undisturbed
 
 # One lock for all modules, since each run puts the process's one random generator back.
 _lock = threading.RLock()

@@ -1,10 +1,13 @@
 """The head of `accurate`: an error cost for every token, from a soft alignment.
 
-It is written in torch, which its encoder needs anyway. NumPy arrays are shared, not copied.
+It is written in torch, which its encoder needs anyway, and runs in float32 on the device that holds
+the states. Training passes its parameters as tensors. Scoring passes NumPy arrays, and gets NumPy's
+scores back.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -13,15 +16,17 @@ from torch.nn import functional
 
 from vecmetric.backends import Embedded
 from vecmetric.backends.base import ragged_take
-from vecmetric.backends.device import undisturbed
+from vecmetric.backends.device import CPU, undisturbed, upload
+from vecmetric.backends.gpu_memory import there_or_on_cpu
 from vecmetric.backends.lasting_threads import on_lasting_thread
-from vecmetric.formulas.arrays import Parameters, dense, like, segment_sums, take
+from vecmetric.formulas.arrays import Parameters, dense, like, segment_sums
 from vecmetric.formulas.model import Encoded, Model, PairScores
-from vecmetric.formulas.soft_alignment import LINK_FEATURES, Side, align
+from vecmetric.formulas.soft_alignment import LINK_FEATURES, Side, align, distinct_pairs, gather
+
+T = TypeVar("T")
 
 MODES = ("reference", "both", "source")
 """What a hypothesis is compared with."""
-_CPU = torch.device("cpu")
 _PROJECTION, _HIDDEN = 128, 128  # Twice these widths did no better on the development data.
 _LARGEST_COST = 12.0  # A token can cost about as much as a sentence's worth of doubtful ones.
 _SPARE_TOKENS = 4  # Keeps one error from costing a short sentence everything.
@@ -115,10 +120,8 @@ class SoftAlignHead(Model):
     @on_lasting_thread
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         """Each layer's standardised state at variance 1, and one projection of them all."""
-        if isinstance(reduced.vectors, np.ndarray):
-            with undisturbed(_CPU):
-                encoded = self.encode(_shared(parameters), _convert(reduced, torch.from_numpy))
-            return Encoded(_convert(encoded.texts, Tensor.numpy), encoded.features.numpy())
+        if isinstance(parameters["centre"], np.ndarray):
+            return _in_torch(lambda own, e: self.encode(own, e.texts), parameters, Encoded(reduced))
         x = (reduced.vectors - parameters["centre"]).mul_(parameters["scale"])
         layers = x.unflatten(1, (self.views, -1))
         vectors = functional.layer_norm(layers, layers.shape[2:]).flatten(1)
@@ -133,23 +136,21 @@ class SoftAlignHead(Model):
         overlap: Any,
         sources: Encoded | None = None,
     ) -> PairScores:
-        if isinstance(hypotheses.features, np.ndarray):
-            first, second = _tensors(hypotheses), _tensors(references)
-            with undisturbed(_CPU):
-                found = self.score_pairs(
-                    _shared(parameters), first, second, None, sources and _tensors(sources)
-                )
-            return PairScores(*(values.numpy() for values in found))
+        if isinstance(parameters["centre"], np.ndarray):
+            sides = hypotheses, references, *([sources] if sources else [])
+            found = _in_torch(
+                lambda own, a, b, *c: self.score_pairs(own, a, b, None, *c), parameters, *sides
+            )
+            return PairScores(*(values.cpu().numpy() for values in found))
         tokens, omitted = _compare(parameters, self.against, hypotheses, references)
         modes = np.full(len(hypotheses.texts), MODES.index(self.against))
         if sources and len(given := np.flatnonzero(np.diff(sources.texts.offsets))):
             modes[given] = MODES.index("both")
-            sides = hypotheses.take(given), sources.take(given)
+            beside = _source_hidden(parameters, hypotheses.take(given), sources.take(given))
             places, _ = ragged_take(hypotheses.texts.offsets, given)
-            beside = _token_network(parameters, "source.hypothesis", _align(parameters, *sides)[0])
             tokens = _with_source(parameters, tokens, beside, places)
         costs = _costs(tokens, omitted, hypotheses, references)
-        unit, power = take(parameters["calibration"], modes).T
+        unit, power = gather(parameters["calibration"], modes).T
         # A power below 1 would have no gradient at a copy.
         distances = (costs.rate / unit + 1e-12) ** power * (costs.rate > 0)
         return PairScores(
@@ -166,7 +167,7 @@ def costs_of_all_modes(
     """For each of the `MODES`, so that training can teach them all in one pass."""
     tokens, omitted = _compare(parameters, "reference", hypotheses, references)
     beside, untranslated = _compare(parameters, "source", hypotheses, sources)
-    both = _with_source(parameters, tokens, beside, np.arange(len(tokens.logit)))
+    both = _with_source(parameters, tokens, beside.hidden, np.arange(len(tokens.logit)))
     return [
         _costs(tokens, omitted, hypotheses, references),
         _costs(both, omitted, hypotheses, references),
@@ -178,7 +179,7 @@ def _align(
     parameters: Parameters, hypotheses: Encoded, others: Encoded, other: str = "source"
 ) -> tuple[Side, Side]:
     mixture = _MIXTURE_UNIT * functional.softplus(parameters[f"{other}.mixture"])
-    order = like(_ORDER_UNITS, mixture) * functional.softplus(parameters[f"{other}.order"])
+    order = upload(_ORDER_UNITS, mixture.device) * functional.softplus(parameters[f"{other}.order"])
     return align(hypotheses, others, mixture, order)
 
 
@@ -187,18 +188,40 @@ def _compare(
 ) -> tuple[_Tokens, _Tokens]:
     first, second = _align(parameters, hypotheses, others, other)
     return (
-        _token_network(parameters, f"{other}.hypothesis", first),
-        _token_network(parameters, f"{other}.omission", second),
+        _token_network(parameters, f"{other}.hypothesis", hypotheses, first),
+        _token_network(parameters, f"{other}.omission", others, second),
     )
 
 
-def _token_network(parameters: Parameters, name: str, side: Side) -> _Tokens:
+def _source_hidden(parameters: Parameters, hypotheses: Encoded, sources: Encoded) -> Tensor:
+    """What the source's network finds of each token. A repeated pair, as in MBR, is run once."""
+    kept, numbers, _ = distinct_pairs(hypotheses.texts, sources.texts)
+    distinct = hypotheses.take(kept)
+    side = _align(parameters, distinct, sources.take(kept))[0]
+    hidden = _token_network(parameters, "source.hypothesis", distinct, side).hidden
+    return gather(hidden, ragged_take(distinct.texts.offsets, numbers)[0])
+
+
+def _token_network(parameters: Parameters, name: str, own: Encoded, side: Side) -> _Tokens:
+    """For each token of `own`, with the projection p and the aligned projection q:
+
+    x      = gelu(vectors([p, q, p * q, |p - q|]) + features(side.features))
+    hidden = gelu(window([x of the token before, x, x of the token after]))
+
+    Each block of a layer's inputs has a product of its own, which saves joining them.
+    """
     p, q = side.own, side.aligned
-    vectors = dense(torch.cat([p, q, p * q, (p - q).abs()], dim=1), parameters, f"{name}.vectors")
-    x = functional.gelu(vectors + dense(side.features, parameters, f"{name}.features"))
-    starts = side.starts[:, None]
-    window = torch.cat([x.roll(1, 0) * ~starts, x, (x * ~starts).roll(-1, 0)], dim=1)
-    hidden = functional.gelu(dense(window, parameters, f"{name}.window"))
+    for_p, for_q, for_product, for_difference = parameters[f"{name}.vectors.weight"].chunk(4)
+    bias = parameters[f"{name}.vectors.bias"] + parameters[f"{name}.features.bias"]
+    rows, inverse = np.unique(own.texts.ids, return_inverse=True)  # A token may be in many pairs.
+    x = gather(torch.addmm(bias, gather(own.features, rows), for_p), inverse)
+    x.addmm_(q, for_q).addmm_(p * q, for_product).addmm_((p - q).abs_(), for_difference)
+    x = functional.gelu(x.addmm_(side.features, parameters[f"{name}.features.weight"]))
+    for_before, for_own, for_after = parameters[f"{name}.window.weight"].chunk(3)
+    window = torch.addmm(parameters[f"{name}.window.bias"], x, for_own)
+    window[1:].addcmul_(x[:-1] @ for_before, side.follows[1:, None])
+    window[:-1].addcmul_(x[1:] @ for_after, side.follows[1:, None])
+    hidden = functional.gelu(window)
     other = name.partition(".")[0]
     prior = _PRIOR_OFFSET[other] - _PRIOR_SLOPE * side.soft_cosine
     gate: Tensor | float = 1.0
@@ -211,10 +234,10 @@ def _token_network(parameters: Parameters, name: str, side: Side) -> _Tokens:
 
 
 def _with_source(
-    parameters: Parameters, tokens: _Tokens, beside: _Tokens, places: np.ndarray
+    parameters: Parameters, tokens: _Tokens, beside: Tensor, places: np.ndarray
 ) -> _Tokens:
     """`tokens`, with those at `places` corrected by their comparison with the source."""
-    both = torch.cat([take(tokens.hidden, places), beside.hidden], dim=1)
+    both = torch.cat([gather(tokens.hidden, places), beside], dim=1)
     hidden = functional.gelu(dense(both, parameters, "both.window"))
     correction = dense(hidden, parameters, "both.cost")[:, 0]
     return tokens._replace(logit=tokens.logit.index_add(0, like(places, both), correction))
@@ -227,13 +250,23 @@ def _costs(tokens: _Tokens, omitted: _Tokens, hypotheses: Encoded, others: Encod
     return Costs(own, omission, total / like(np.diff(offsets) + _SPARE_TOKENS, total))
 
 
-def _shared(parameters: Parameters) -> Parameters:
-    return {name: torch.from_numpy(array) for name, array in parameters.items()}
+def _in_torch(function: Callable[..., T], parameters: Parameters, *sides: Encoded) -> T:
+    """`function(parameters, *sides)` on tensors, on the GPU if that holds every side's states."""
 
+    def run(device: torch.device) -> T:
+        def placed(x: Any) -> Any:
+            return (
+                upload(x, device) if isinstance(x, np.ndarray) else x if x is None else x.to(device)
+            )
 
-def _convert(texts: Embedded, function: Any) -> Embedded:
-    return replace(texts, vectors=function(texts.vectors))
+        with undisturbed(device):
+            return function(
+                {name: placed(array) for name, array in parameters.items()},
+                *(
+                    Encoded(replace(s.texts, vectors=placed(s.texts.vectors)), placed(s.features))
+                    for s in sides
+                ),
+            )
 
-
-def _tensors(encoded: Encoded) -> Encoded:
-    return Encoded(_convert(encoded.texts, torch.from_numpy), torch.from_numpy(encoded.features))
+    devices = {torch.device(side.texts.vectors.device) for side in sides}
+    return there_or_on_cpu(devices.pop() if len(devices) == 1 else CPU, run)

@@ -12,11 +12,11 @@ from torch import Tensor
 from vecmetric.backends import Embedded, bert
 from vecmetric.backends.device import choose_device
 from vecmetric.backends.encoder import EncoderBackend, adapter_factors
+from vecmetric.backends.entries import ADAPTER_PREFIX as PREFIX
+from vecmetric.backends.entries import adapters_among
 from vecmetric.backends.int8 import Int8Linear
 from vecmetric.formulas.arrays import Parameters, take
 
-PREFIX = "adapter."
-"""What the names of a model's adapters start with, among its other parameters."""
 FIXED = (f"{PREFIX}scale.",)
 _SAMPLE_TEXTS = 400  # Enough to estimate the mean and principal axes of the states.
 _SIZE_STEP = 256  # oneDNN compiles and keeps a kernel for each size of batch, so sizes are rounded.
@@ -48,7 +48,7 @@ class AdaptedEncoder:
         self.device = choose_device(backend.device)
         self._bfloat16 = bfloat16
         self.backend = backend.adapted({})
-        if bfloat16:
+        if bfloat16 or self.device.type != "cpu":  # Training has bfloat16 only by autocast.
             self.backend.precision = "float32"
         entry = backend.entry
         layers = range(entry.first_adapted, entry.head_layers[-1])
@@ -71,9 +71,7 @@ class AdaptedEncoder:
 
     def embed(self, parameters: Parameters, texts: list[str]) -> Embedded:
         """These texts, with vectors that are a function of the adapters among `parameters`."""
-        adapters = {
-            n.removeprefix(PREFIX): x for n, x in parameters.items() if n.startswith(PREFIX)
-        }
+        adapters = adapters_among(parameters)
         weights, frozen = self._layers
         ids, sentences, rows, offsets = self.backend.distinct_sentences(texts)
         count = len(ids)

@@ -131,15 +131,3 @@ class COMET(PreparedMetric, MeanMetric):
     def multi_reference_rows(self, pairs: Pairs, starts: np.ndarray) -> np.ndarray:
         totals = np.add.reduceat(self.pair_rows(pairs), starts)
         return mean_rows(self.score_rows(totals))
-
-    def compare(
-        self,
-        first: Texts,
-        second: Texts,
-        references: Streams | None = None,
-        *,
-        sources: Texts | None = None,
-    ) -> np.ndarray:
-        signs = super().compare(first, second, references, sources=sources)
-        # Equal texts in different batches may differ in float32's last digit.
-        return signs * [a != b for a, b in zip(first, second, strict=True)]

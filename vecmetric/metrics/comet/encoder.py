@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from importlib.resources import files
 
 import numpy as np
@@ -11,8 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from vecmetric.atomic import replacing
-from vecmetric.backends import bert, int8
-from vecmetric.backends.batching import batch_tokens, batches
+from vecmetric.backends import bert
+from vecmetric.backends.arithmetic import load_layers
+from vecmetric.backends.batching import batches
+from vecmetric.backends.gpu_memory import within_memory
 from vecmetric.backends.hashes import cache_folder, joined
 from vecmetric.metrics.comet.checkpoint import Checkpoint
 from vecmetric.metrics.comet.tokens import Ids, Tokens
@@ -35,32 +36,36 @@ class Encoder:
         )
         self._table = checkpoint.tensor("encoder.model.embeddings.word_embeddings.weight")
         read = bert.read_weights(
-            lambda name: checkpoint.tensor(f"encoder.model.{name}").float().to(device),
+            lambda name: checkpoint.tensor(f"encoder.model.{name}").float(),
             checkpoint.architecture,
             self._depth,
         )
-        self._weights = weights = dict(read)
+        weights = dict(read)
         # `_states` adds the positions itself, as they depend on the tokens.
-        self._positions = weights["position"]
+        self._positions = weights["position"].to(device)
         weights["position"] = self._positions.new_zeros((len(self._positions), 1))
-        self._linear: bert.Linear = partial(bert.plain_linear, weights)
-        if arithmetic == "int8":
-            self._weights, self._linear = int8.load_layers(weights.items(), self._statistics())
+        self._weights, self._linear = load_layers(
+            weights.items(), arithmetic, device, lambda: self._statistics(weights)
+        )
 
     def embed(self, sequences: Sequence[Ids]) -> Tensor:
         """`(len(sequences), width)`. Equal sequences are encoded once."""
         place = {sequence: i for i, sequence in enumerate(dict.fromkeys(sequences))}
         distinct = list(place)
         vectors = self._positions.new_empty((len(distinct), self._checkpoint.architecture.width))
-        for batch in batches(list(map(len, distinct)), batch_tokens(self._device)):
-            vectors[batch] = self._embed_batch([distinct[i] for i in batch])
+
+        def fill(budget: int) -> None:
+            for batch in batches(list(map(len, distinct)), budget):
+                vectors[batch] = self._embed_batch([distinct[i] for i in batch])
+
+        within_memory(self._device, fill)
         return vectors[[place[sequence] for sequence in sequences]]
 
     def _embed_batch(self, sequences: list[Ids]) -> Tensor:
         """pool(sum(weight[n] * state[n])), each state standardised over its sentence if set."""
         lengths = list(map(len, sequences))
         mixed = self._positions.new_zeros((sum(lengths), self._checkpoint.architecture.width))
-        for n, x in enumerate(self._states(sequences, self._linear)):
+        for n, x in enumerate(self._states(sequences, self._weights, self._linear)):
             if n not in self._mixture:
                 continue
             if self._standardises:
@@ -77,14 +82,14 @@ class Encoder:
             states = states[[i for i, token in enumerate(sequence) if token != pad]]
         return states.amax(dim=0) if pool == "max" else states.sum(dim=0) / len(sequence)
 
-    def _states(self, sequences: list[Ids], linear: bert.Linear) -> Iterator[Tensor]:
+    def _states(
+        self, sequences: list[Ids], weights: bert.Weights, linear: bert.Linear
+    ) -> Iterator[Tensor]:
         ids = torch.from_numpy(np.concatenate(sequences))
         positions = torch.from_numpy(np.concatenate(list(map(self._position_ids, sequences))))
         embeddings = self._table[ids].float().to(self._device) + self._positions[positions]
         lengths, architecture = list(map(len, sequences)), self._checkpoint.architecture
-        return bert.hidden_states(
-            embeddings, lengths, linear, self._weights, architecture, self._depth
-        )
+        return bert.hidden_states(embeddings, lengths, linear, weights, architecture, self._depth)
 
     def _position_ids(self, sequence: Ids) -> np.ndarray:
         """BERT counts from 0. RoBERTa counts on from <pad>'s id, which is any <pad>'s position."""
@@ -93,7 +98,7 @@ class Encoder:
         real = np.array(sequence) != self._tokens.pad
         return self._tokens.pad + real * real.cumsum()
 
-    def _statistics(self) -> dict[str, np.ndarray]:
+    def _statistics(self, weights: bert.Weights) -> dict[str, np.ndarray]:
         """The mean and standard deviation of the linear layers' inputs, for `int8.load_layers`.
 
         They come from a fixed text, so that no score depends on its batch. A large encoder takes
@@ -109,9 +114,11 @@ class Encoder:
         def record(x: Tensor, name: str) -> Tensor:
             if name in names:
                 found[name] = torch.stack([x.mean(dim=0), x.std(dim=0).clamp(min=1e-6)]).numpy()
-            return self._linear(x, name)
+            return bert.plain_linear(weights, x, name)
 
-        for _ in self._states([self._tokens.encode(line)[0] for line in text.splitlines()], record):
+        for _ in self._states(
+            [self._tokens.encode(line)[0] for line in text.splitlines()], weights, record
+        ):
             pass
         with suppress(OSError):  # Without a writable cache they are just measured each time.
             file.parent.mkdir(parents=True, exist_ok=True)

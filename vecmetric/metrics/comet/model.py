@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vecmetric.backends import PRECISIONS, bert, int8
+from vecmetric.backends import PRECISIONS, bert
+from vecmetric.backends.arithmetic import choose_arithmetic
 from vecmetric.backends.device import check_device, choose_device, undisturbed
 from vecmetric.backends.lasting_threads import on_lasting_thread
 from vecmetric.core.inputs import choose
@@ -45,9 +46,12 @@ class Model:
     """A checkpoint on a device, in one arithmetic. Its weights are loaded at their first use."""
 
     def __init__(self, checkpoint: Checkpoint, device: str | None, precision: str) -> None:
-        self.checkpoint, self._device = checkpoint, device
-        self.arithmetic = "int8" if precision == "fast" and int8.runs_on(device) else "float32"
+        self.checkpoint, self._device, self._precision = checkpoint, device, precision
         self._tokens = Tokens(checkpoint.tokenizer_file, checkpoint.architecture.positions)
+
+    @property
+    def arithmetic(self) -> str:
+        return choose_arithmetic(self._precision, self._device)
 
     @cached_property
     def _loaded(self) -> tuple[torch.device, Encoder, Callable[[Tensor], Tensor]]:

@@ -2,23 +2,30 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from vecmetric.backends import Backend
-from vecmetric.backends.entries import ENCODERS, MINILM
+from vecmetric.backends.entries import ADAPTER_PREFIX, ENCODERS, MINILM, adapters_among
+from vecmetric.backends.table import PretrainedBackend
 from vecmetric.core.batch import Batch
 from vecmetric.core.inputs import choose
 from vecmetric.core.metric import Streams, Texts
+from vecmetric.core.prepared_metric import Pairs
 from vecmetric.formulas.align_head import AlignHead
 from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
 from vecmetric.formulas.model import Model
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.io import store
 from vecmetric.metrics.vector.base import VectorMetric
+from vecmetric.metrics.vector.token_costs import TokenCosts
 
-_ADAPTER = "adapter."
+if TYPE_CHECKING:
+    from vecmetric.backends.encoder import EncoderBackend
+
+_GPU_BLOCK_CHARACTERS = 1 << 18  # Some 50,000 tokens, whose states take 600 MB for each side.
+_BAND_TEXTS = 8  # In MBR a chunk of pairs is then about square, so that it reads the fewest texts.
 
 
 class VecMLPMetric(VectorMetric):
@@ -37,7 +44,7 @@ class VecMLPMetric(VectorMetric):
     _shipped_name: str | None = None
     """The shipped model that fits this head and backend, if any. Training leaves it as it is."""
     # `_adopt` derives these two from `_arrays`.
-    _adapted: Backend | None = None
+    _adapted: "EncoderBackend | None" = None
     _head: store.Arrays | None = None
 
     def __init__(
@@ -125,7 +132,12 @@ class VecMLPMetric(VectorMetric):
 
     @property
     def _adapts(self) -> bool:
-        return self.head == "align" and hasattr(self.backend, "adapted")
+        return self.head == "align" and _is_encoder(self.backend)
+
+    @property
+    def _aligns_softly(self) -> bool:
+        """Whether the head is `SoftAlignHead`, whose module only `accurate` imports."""
+        return not isinstance(self._model, AlignHead | PooledHead)
 
     @property
     def _is_shipped(self) -> bool:
@@ -140,17 +152,34 @@ class VecMLPMetric(VectorMetric):
         self._head = {
             name: array.astype(np.float32)
             for name, array in arrays.items()
-            if not name.startswith(_ADAPTER)
+            if not name.startswith(ADAPTER_PREFIX)
         }
-        self._adapted = self._encoder_for(arrays) if self._adapts else None
+        if self._adapts:
+            self._adapted = self._encoder_for(arrays, tensors=self._aligns_softly)
+            if self._adapted.keeps_states_on_gpu:
+                self.block_characters = _GPU_BLOCK_CHARACTERS
 
-    def _encoder_for(self, arrays: store.Arrays) -> Backend:
+    def _encoder_for(self, arrays: store.Arrays, tensors: bool = False) -> Any:
         """The backend with the adapters among `arrays`, if it is one that takes adapters."""
-        if not self._adapts:
-            return self.backend
-        names = [name for name in arrays if name.startswith(_ADAPTER)]
-        adapters = {name.removeprefix(_ADAPTER): arrays[name] for name in names}
-        return self.backend.adapted(adapters)  # type: ignore[attr-defined]
+        backend: Any = self.backend
+        return backend.adapted(adapters_among(arrays), tensors=tensors) if self._adapts else backend
+
+    def release(self) -> None:
+        # A GPU encodes the cached references again about as quickly as it could fetch them back.
+        if self._adapted and self._adapted.keeps_states_on_gpu:
+            self._forget_prepared()
+        super().release()
+
+    def pair_rows(self, pairs: Pairs, by_token: dict[int, TokenCosts] | None = None) -> np.ndarray:
+        among_themselves = len(pairs.left) > 1 and pairs.hypotheses is pairs.references
+        if not (among_themselves and self._aligns_softly and by_token is None):
+            return super().pair_rows(pairs, by_token)
+        # As in MBR. The head shares work between (a, b) and (b, a), and between pairs with a text
+        # in common, and pads texts of like length least: so such pairs go side by side.
+        rank = np.argsort(np.argsort(pairs.hypotheses.tokens, kind="stable"))
+        shorter, longer = np.sort([rank[pairs.left], rank[pairs.right]], axis=0)
+        order = np.lexsort((shorter, longer, shorter // _BAND_TEXTS))
+        return super().pair_rows(pairs.take(order))[np.argsort(order)]
 
     def _cost_scale(self) -> str:
         if isinstance(self._model, AlignHead):
@@ -206,6 +235,11 @@ class VecMLPMetric(VectorMetric):
         vars(self).update(state)
         if arrays := _read_shipped(self._shipped_name).arrays if self._is_shipped else self._arrays:
             self._adopt(arrays)
+
+
+def _is_encoder(backend: Backend) -> bool:
+    """`isinstance(backend, EncoderBackend)`, without importing that class and, with it, torch."""
+    return isinstance(backend, PretrainedBackend) and backend.name in ENCODERS
 
 
 def _halved(array: np.ndarray) -> np.ndarray:
