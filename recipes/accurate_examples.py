@@ -122,12 +122,18 @@ class Stream:
         source, reference = normalize(segment.source), normalize(segment.reference)
         if len(reference.encode()) > _LONGEST["edited"] or len(words_of(reference)) < 5:
             return None
-        bad = editor.errors(reference, source, 3)
+        bad = editor.errors(reference, source, 1)
         bad += editor.errors(editor.harmless(reference, 1), source, 1)
-        if random.random() < 0.25 and (negated := editor.negate(words_of(reference))):
+        # Fluent omissions and exchanged words are the errors that the model sees least well.
+        words = words_of(reference)
+        bad += map(core, filter(None, [editor.omit(words), editor.exchange(words, source)]))
+        if random.random() < 0.25 and (negated := editor.negate(words)):
             # The negation is now dropped, where `errors` mostly adds one. The source has none.
             source, reference, bad = None, core(negated), [reference]
-        good = {editor.harmless(reference, size) for size in (1, random.randint(2, 3))}
+        reworded, changed = words_of(reference), set()
+        for _ in range(random.randint(2, 3)):
+            reworded = editor.paraphrase(reworded, changed) or reworded
+        good = {editor.harmless(reference, random.randint(1, 3)), core(reworded)}
         good = sorted(good - {reference})
         bad = [text for text in bad if text not in (*good, reference)]
         orders = [(i, len(good) + j) for i in range(len(good)) for j in range(len(bad))]

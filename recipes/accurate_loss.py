@@ -13,13 +13,13 @@ from torch.nn import functional
 from vecmetric.formulas.soft_align_head import costs_of_all_modes
 
 _USUAL_RATE, _LEAST_RATE = 0.25, 0.004  # The second keeps the logarithm finite at a copy.
-_MODE_WEIGHTS = (1.0, 0.7, 0.7)
+_MODE_WEIGHTS = (1.0, 0.7, 1.0)
 _EXAMPLES = 7  # About as many as a step has.
 _SHARPNESS = 4  # A gap of one standard deviation in the labels is a 98% preference.
 _SLOPES = (1.5, 0.75, 0.75)  # Where those of the teachers, MQM and direct assessment start.
 # The weights of the terms beside the order of rated outputs. On the development data the ones that
 # are made by rule cost pair accuracy, and a deeper floor cost most, so they are kept low.
-_SCORES, _ASSESSMENTS, _SPANS, _EDITS, _EDITED_OUTPUTS, _FLOOR = 0.6, 0.5, 0.9, 0.5, 0.2, 0.15
+_SCORES, _ASSESSMENTS, _SPANS, _EDITS, _EDITED_OUTPUTS, _FLOOR = 0.6, 0.5, 0.9, 0.7, 0.2, 0.15
 _FLOOR_QUALITY = -1.5  # The source and unrelated text should have at most this quality.
 _ADDITION_MARGIN = 0.4  # The quality that a repeated or added sentence should cost.
 

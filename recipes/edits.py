@@ -311,6 +311,26 @@ class Editor:
         lost = [word for word in words[start:stop] if is_content(word) and core(word) not in light]
         return words[:start] + words[stop:] if lost else None
 
+    def omit(self, words):
+        """Drop a few words from a short one to the end of a clause, which mostly stays fluent.
+
+        Such an omission leaves no mark on the hypothesis, so only the other text can show it.
+        """
+        light = LIGHT_WORDS.get(self.language, "").split()
+        spans = [
+            (start, stop)
+            for stop in range(5, len(words))
+            for start in range(stop - 4, stop - 1)
+            if not words[stop].strip().isalnum() or words[stop].strip() in CONJUNCTIONS
+            if all(word.strip().isalnum() for word in words[start - 1 : stop])
+            and is_content(words[start - 1])
+            and len(words[start].strip()) <= 4
+            and is_content(words[stop - 1])
+            and words[stop - 1].strip() not in light
+        ]
+        start, stop = self.random.choice(spans or [(0, 0)])
+        return words[:start] + words[stop:] if spans else None
+
     def duplicate(self, words, source):
         start, stop = self._span(words, self.random.choice((3, 3, 8)))
         if self.random.random() < 0.15:  # The whole text, or its end, comes again.
