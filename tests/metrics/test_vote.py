@@ -209,3 +209,18 @@ def test_mistakes_get_clear_errors(tmp_path):
 def test_the_shipped_weights_come_from_the_training_half(data):
     fitted = BleuMeteorRougeVote().fit(read_judgments(data / "train/rr-wmt12.xx-en.tsv.gz"))
     assert fitted.weights == pytest.approx(BleuMeteorRougeVote().weights, abs=0.005)
+
+
+def test_a_segment_among_other_scripts_scores_as_it_does_alone():
+    hypotheses = ["我今天很高兴", "the cat sat", "きょうはうれしい", "他明天不来了", "", "same"]
+    references = ["我今天很开心", "a cat sat", "きょうはかなしい", "他今天不来了", "a", "same"]
+    pairs = zip(hypotheses, references, strict=True)
+    alone = [BleuMeteorRougeVote().sentence_score(a, [b]).score for a, b in pairs]
+    vote = BleuMeteorRougeVote()
+    assert vote.segment_scores(hypotheses, [references]).tolist() == alone
+    assert vote.pairwise_scores(hypotheses, references).diagonal().tolist() == alone
+    # A copy for one language inherits none of the voters that were made for the others.
+    used, fresh = (each.for_language("ja") for each in (vote, BleuMeteorRougeVote()))
+    assert (
+        used.statistics(hypotheses, [references]) == fresh.statistics(hypotheses, [references])
+    ).all()

@@ -3,6 +3,7 @@
 import pickle
 import random
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations, product
 
 import numpy as np
@@ -43,7 +44,7 @@ def meteor(hypothesis, reference, **options):
 
 def counts(metric, hypothesis, reference):
     prepared = metric.prepare([" ".join(hypothesis), " ".join(reference)], None)
-    return tuple(metric._match_counts(prepared, prepared, [0], [1])[0])
+    return tuple(metric._match_counts(prepared, prepared, [0], [1])[0, :2])
 
 
 def chunks(links):
@@ -112,6 +113,20 @@ def test_every_english_word_matches_those_with_its_stem():
     words, stem, first = [a + b for a in starts for b in endings], Stemmer.Stemmer("en"), {}
     partners = list(map(first.setdefault, stem.stemWords(words), words))
     assert (METEOR(lowercase=False).segment_scores(words, [partners]) == 50).all()
+
+
+@pytest.mark.parametrize("synonyms", [False, True])
+def test_sentence_calls_on_several_threads_score_as_a_corpus_does(tiny_wordnet, synonyms):
+    """Short jobs reuse their memory, and a corpus gets its own."""
+    rng, metric = random.Random(0), METEOR(synonyms=synonyms and tiny_wordnet)
+    hypotheses, references = (
+        [" ".join(rng.choices(WORDS, k=rng.choice([0, 3, 10, 40]))) for _ in range(300)]
+        for _ in range(2)
+    )
+    with ThreadPoolExecutor(4) as pool:
+        scores = pool.map(metric.sentence_score, hypotheses, ([text] for text in references))
+    expected = metric.segment_scores(hypotheses, [references])
+    assert [score.score for score in scores] == expected.tolist()
 
 
 def test_a_lone_surrogate_is_a_sign():

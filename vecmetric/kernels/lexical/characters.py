@@ -8,6 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
+# The tokenizer relies on the order of the first three kinds.
 SPACE = 1  # Ends a token and is dropped.
 LETTER = 2  # Joins the letters around it.
 ALONE = 3  # Is a token of its own.

@@ -1,15 +1,14 @@
 """METEOR's alignment: equal words, then equal stems, then synonyms, each among the words left."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecmetric.kernels.jit import Array, kernel, subroutine
+from vecmetric.kernels.jit import Array, kernel, subroutine, uint64
 from vecmetric.kernels.lexical.crossings import NONE, Search
 from vecmetric.kernels.lexical.links import Lexicon, link_equals, link_synonyms
-from vecmetric.kernels.lexical.tokens import ABSENT, Tokens, copy_token, pair_ids, vocabulary
+from vecmetric.kernels.lexical.tokens import ABSENT, Tokens, copy_token, join_distinct, pair_ids
 from vecmetric.kernels.threads import map_slices, run_interruptibly
 
 _PREFIX_BUCKETS = 1 << 11  # Hash buckets for a word's first two letters: few English pairs collide.
@@ -17,16 +16,40 @@ _SENSE_BUCKETS = 1 << 13  # Hash buckets for word senses: far more than a senten
 _SLICE_TOKENS = 1 << 15  # Enough work to outweigh handing a slice to another thread.
 _LONG = 1 << 12  # Time grows with the square of a pair's tokens; fewer than this end quickly.
 
+LookUp = Callable[[str], Lexicon | None]
 
-class _Pairs(NamedTuple):
-    """Pairs between two stages. Pair k has `partners[starts[k]:starts[k + 1]]`: both sides'."""
 
-    starts: Array
-    lengths: Array  # How many of those are the hypothesis's.
-    partners: Array
+class _Memory(NamedTuple):
+    """What the stages need beside a `Search`, and what the first leaves for the others."""
+
+    partners: Array  # For each pair in turn: its hypothesis's partners, then its reference's.
     unmatched: Tokens  # Texts 2k and 2k + 1: the words of pair k that a later stage could match.
     positions: Array  # The position of each of those in its text.
-    counts: Array
+    ids: Array  # The index of each of those among the distinct ones.
+    words: Array  # The distinct ones, each followed by a space.
+    scratch: Array  # Their hash table, and later each stem's place in a hypothesis.
+    prefixes: Array  # For each side of a pair, a bit for each bucket of `_prefix_hash`.
+    marks: Array  # For `link_synonyms`.
+
+    @classmethod
+    def for_size(cls, pairs: int, tokens: int, symbols: int) -> "_Memory":
+        bounds, hashes, positions, ids = np.empty((4, tokens + 1), np.uint32)
+        offsets = np.empty(2 * pairs + 1, np.int64)
+        return cls(
+            np.empty(tokens, np.int32),
+            Tokens(np.empty(symbols, np.uint32), bounds, hashes, offsets),
+            positions,
+            ids,
+            np.empty(symbols + tokens, np.uint32),
+            np.empty(8 * tokens + 8, np.uint32),
+            np.empty((2, _PREFIX_BUCKETS // 64), np.uint64),
+            np.zeros(_SENSE_BUCKETS, np.int32),
+        )
+
+
+# To allocate these takes longer than to align a sentence, so short jobs reuse them. A job takes
+# its own out of the list, so threads never share one.
+_spare: list[tuple[_Memory, Search]] = []
 
 
 def match_counts(
@@ -34,46 +57,54 @@ def match_counts(
     references: Tokens,
     left: Array,
     right: Array,
-    look_up: Callable[[list[str]], Lexicon],
+    look_up: LookUp,
     english_stems_only: bool,
 ) -> Array:
-    """`(pairs, 2)`: matches and chunks. Only words that match no equal word are looked up.
+    """`(pairs, 4)`: matches, chunks, and the lengths of the hypothesis and of the reference.
 
-    With `english_stems_only`, only those whose first letters also occur on the other side are.
+    `look_up` gets the words that match no equal word, joined by spaces, and may return `None` if
+    no two are related. With `english_stems_only`, it gets only those whose first letters also
+    occur on the other side.
     """
     left, right = np.ascontiguousarray(left, np.int64), np.ascontiguousarray(right, np.int64)
-    counts = np.empty((len(left), 2), np.int64)
-    lengths = hypotheses.lengths(left)
-    both = lengths + references.lengths(right)
+    counts = np.empty((len(left), 4), np.int64)
+    sides = hypotheses, references, _PREFIX_BUCKETS if english_stems_only else 1
+    if len(left) * (len(hypotheses.symbols) + len(references.symbols)) <= _LONG:
+        try:
+            memory, search = _spare.pop()
+        except IndexError:
+            memory, search = _Memory.for_size(_LONG, _LONG, _LONG), Search.for_length(_LONG)
+        _match(sides, (left, right, counts), look_up, memory, search, False)
+        _spare.append((memory, search))
+        return counts
+
+    lengths = hypotheses.lengths(left) + references.lengths(right)
     widths = hypotheses.widths(left) + references.widths(right)
 
     def work(start: int, stop: int) -> None:
-        part, starts = slice(start, stop), np.zeros(stop - start + 1, np.int64)
-        np.cumsum(both[part], out=starts[1:])
-        longest, size = int(both[part].max(initial=0)), int(starts[-1])
-        bounds, hashes, positions = np.empty((3, size + 1), np.uint32)
-        offsets = np.zeros(2 * (stop - start) + 1, np.int64)
-        prefixes = np.zeros((2, _PREFIX_BUCKETS if english_stems_only else 1), np.int32)
-        unmatched = Tokens(np.empty(widths[part].sum(), np.uint32), bounds, hashes, offsets)
-        pairs = _Pairs(
-            starts, lengths[part], np.empty(size, np.int32), unmatched, positions, counts[part]
-        )
-        search = Search.for_length(longest)
+        part = slice(start, stop)
+        batch, longest = (left[part], right[part], counts[part]), int(lengths[part].max())
+        memory = _Memory.for_size(stop - start, int(lengths[part].sum()), int(widths[part].sum()))
+        _match(sides, batch, look_up, memory, Search.for_length(longest), longest > _LONG)
 
-        def run(stage: Callable[[Search], None]) -> None:
-            run_interruptibly(lambda flag: stage(search._replace(cancelled=flag)), longest > _LONG)
-
-        run(
-            partial(_match_equals, hypotheses, references, left[part], right[part], pairs, prefixes)
-        )
-        if unmatched.offsets[-1]:
-            words, ids = vocabulary(unmatched)
-            stem_ids = np.full(len(words), ABSENT, np.uint32)
-            marks = np.zeros(_SENSE_BUCKETS, np.int32)
-            run(partial(_match_related, pairs, ids, look_up(words), stem_ids, marks))
-
-    map_slices(work, len(left), _SLICE_TOKENS * len(left) // (int(both.sum()) + 1) + 1)
+    map_slices(work, len(left), _SLICE_TOKENS * len(left) // (int(lengths.sum()) + 1) + 1)
     return counts
+
+
+def _match(
+    sides: Any, batch: Any, look_up: LookUp, memory: _Memory, search: Search, is_long: bool
+) -> None:
+    """Runs the stages, which fill the counts of `batch`: `(left, right, counts)`."""
+    if size := _run(_match_equals, (*sides, batch, memory), search, is_long):
+        words = memory.words[: size - 1].tobytes().decode("utf-32-le", "surrogatepass")
+        if lexicon := look_up(words):
+            _run(_match_related, (batch[2], lexicon, memory), search, is_long)
+
+
+def _run(stage: Callable[..., Any], arguments: Any, search: Search, is_long: bool) -> Any:
+    if not is_long:
+        return stage(*arguments, search)
+    return run_interruptibly(lambda flag: stage(*arguments, search._replace(cancelled=flag)), True)
 
 
 @subroutine
@@ -101,47 +132,57 @@ def _prefix_hash(tokens: Tokens, t: int, buckets: int) -> int:
 
 @kernel
 def _match_equals(
-    hyp: Tokens, ref: Tokens, left: Any, right: Any, pairs: _Pairs, prefixes: Any, search: Search
-) -> None:
-    """The exact stage. `prefixes` is `(2, buckets)` zeros, to record each prefix's latest pair."""
-    partners, unmatched, size = search.partners, pairs.unmatched, 0
-    unmatched.bounds[0] = 0
+    hyp: Tokens, ref: Tokens, buckets: int, batch: Any, memory: _Memory, search: Search
+) -> int:
+    """The exact stage. Returns the length of `memory.words`."""
+    (left, right, counts), partners = batch, search.partners
+    unmatched, prefixes = memory.unmatched, memory.prefixes
+    start = size = unmatched.bounds[0] = unmatched.offsets[0] = 0
     for k in range(len(left)):
         text, other, rest = pair_ids(hyp, left[k], ref, right[k], right[k] + 1, search.scratch)
         n, m = len(text), len(other)
         for p in range(max(n, m) + 1):
             partners[0, p] = partners[1, p] = NONE
         link_equals(search, (text, other), rest)
-        _count(partners[0, : n + 1], pairs.counts[k])
+        _count(partners[0, : n + 1], counts[k])
+        counts[k, 2], counts[k, 3] = n, m
         bases, left_over = (hyp.offsets[left[k]], ref.offsets[right[k]]), (rest[:n], rest[n:])
         for side in range(2):
             tokens, count = ref if side else hyp, 0
-            saved = pairs.partners[pairs.starts[k] + side * n :]
+            saved = memory.partners[start + side * n :]
             for p in range(m if side else n):
                 saved[p], left_over[side][count] = partners[side, p], p
                 count += partners[side, p] == NONE
+            for word in range(_PREFIX_BUCKETS // 64):
+                prefixes[side, word] = 0
             for p in left_over[side][:count]:
-                prefixes[side, _prefix_hash(tokens, bases[side] + p, len(prefixes[0]))] = k + 1
+                bucket = _prefix_hash(tokens, bases[side] + p, buckets)
+                prefixes[side, bucket >> 6] |= uint64(1) << uint64(bucket & 63)
         for side in range(2):
-            tokens, count = ref if side else hyp, (m if side else n) - pairs.counts[k, 0]
+            tokens, count = ref if side else hyp, (m if side else n) - counts[k, 0]
             for p in left_over[side][:count]:
-                bucket = _prefix_hash(tokens, bases[side] + p, len(prefixes[0]))
-                if prefixes[1 - side, bucket] == k + 1:
+                bucket = _prefix_hash(tokens, bases[side] + p, buckets)
+                if prefixes[1 - side, bucket >> 6] >> uint64(bucket & 63) & uint64(1):
                     copy_token(tokens, bases[side] + p, unmatched, size)
-                    pairs.positions[size] = p
+                    memory.positions[size] = p
                     size += 1
             unmatched.offsets[2 * k + side + 1] = size
+        start += n + m
+    return join_distinct(unmatched, memory.ids[:size], memory.words, memory.scratch)
 
 
 @kernel
-def _match_related(
-    pairs: _Pairs, ids: Any, lexicon: Lexicon, stem_ids: Any, marks: Any, search: Search
-) -> None:
-    """The stem and synonym stages. `ids` has each unmatched word; `stem_ids` is `ABSENT`."""
-    partners, offsets, stems = search.partners, pairs.unmatched.offsets, lexicon.stems
+def _match_related(counts: Any, lexicon: Lexicon, memory: _Memory, search: Search) -> None:
+    """The stem and synonym stages."""
+    partners, offsets, stems = search.partners, memory.unmatched.offsets, lexicon.stems
+    ids, stem_ids, stop = memory.ids, memory.scratch, 0
     has_synonyms = len(lexicon.senses) > 0 or len(lexicon.vectors) > 0
-    for k in range(len(pairs.lengths)):
+    for stem in range(len(stems)):
+        stem_ids[stem] = ABSENT
+    for k in range(len(counts)):
         first, middle, end = offsets[2 * k], offsets[2 * k + 1], offsets[2 * k + 2]
+        n, size = counts[k, 2], counts[k, 2] + counts[k, 3]
+        stop += size
         shared = False
         if len(stems):
             for t in range(first, middle):
@@ -149,19 +190,18 @@ def _match_related(
             for t in range(middle, end):
                 shared |= stem_ids[stems[ids[t]]] != ABSENT
         if shared or (has_synonyms and first < end):
-            saved, n = pairs.partners[pairs.starts[k] : pairs.starts[k + 1]], pairs.lengths[k]
-            size, scratch = len(saved), search.scratch
+            saved, scratch = memory.partners[stop - size : stop], search.scratch
             words, keys, rest = scratch[:size], scratch[size : 2 * size], scratch[2 * size :]
             for p in range(size):
                 partners[int(p >= n), p - n * (p >= n)], keys[p] = saved[p], ABSENT
             partners[0, n] = partners[1, size - n] = NONE
             for t in range(first, end):
-                p = pairs.positions[t] + n * (t >= middle)
+                p = memory.positions[t] + n * (t >= middle)
                 words[p], keys[p] = ids[t], stem_ids[stems[ids[t]]] if shared else ABSENT
             if shared:
                 link_equals(search, (keys[:n], keys[n:]), rest)
             if has_synonyms:
-                link_synonyms(search, lexicon, (words[:n], words[n:]), marks, rest)
-            _count(partners[0, : n + 1], pairs.counts[k])
+                link_synonyms(search, lexicon, (words[:n], words[n:]), memory.marks, rest)
+            _count(partners[0, : n + 1], counts[k])
         for t in range(first, middle if len(stems) else first):
             stem_ids[stems[ids[t]]] = ABSENT

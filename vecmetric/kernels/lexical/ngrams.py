@@ -17,7 +17,10 @@ from vecmetric.kernels.lexical.tokens import ABSENT, Tokens, pair_ids
 def bleu_rows(
     hypotheses: Tokens, references: Tokens, left: Array, right: Array, order: int
 ) -> Array:
-    """sacreBLEU's statistics: text `left[k]` against the texts `right[k, 0]` to `right[k, 1]`."""
+    """sacreBLEU's statistics: text `left[k]` against the texts `right[k, 0]` to `right[k, -1]`.
+
+    Both ends are included, so `right` needs only one column for single references.
+    """
     rows = np.empty((len(left), 2 + 2 * order), np.int64)
     return over_pairs(_bleu_rows, (hypotheses, references), left, right, rows)
 
@@ -156,15 +159,16 @@ def finish_chrf(row: Any, length: int, reference_length: int) -> None:
 def _bleu_rows(hyp: Tokens, ref: Tokens, batch: Any, scratch: Any, cancelled: Any) -> int:
     (left, right, rows), needed = batch, 0
     for k in range(len(left)):
-        i, first, last = left[k], right[k, 0], right[k, 1]
+        i, first, last = left[k], right[k, 0], right[k, -1] + 1
         n, m = hyp.offsets[i + 1] - hyp.offsets[i], ref.offsets[last] - ref.offsets[first]
         needed = max(needed, 13 * n + 3 * m + last - first + 9)  # Ids, counts and hash table.
     if needed > len(scratch):
         return needed
     order = rows.shape[1] // 2 - 1
     for k in range(len(left)):
-        row, cuts = rows[k], ref.offsets[right[k, 0] : right[k, 1] + 1]
-        text, others, rest = pair_ids(hyp, left[k], ref, right[k, 0], right[k, 1], scratch)
+        first, last = right[k, 0], right[k, -1] + 1
+        row, cuts = rows[k], ref.offsets[first : last + 1]
+        text, others, rest = pair_ids(hyp, left[k], ref, first, last, scratch)
         _count_matches(text, others, cuts, row[2 : 2 + order], rest, cancelled)
         n, closest = len(text), cuts[1] - cuts[0]
         for r in range(1, len(cuts) - 1):

@@ -12,6 +12,7 @@ _INITIAL_SCRATCH = 1 << 14  # Enough for ordinary sentences, so that most slices
 _LONG_SCRATCH = 1 << 18  # A pair that needs less, such as 2,000 words under TER, ends quickly.
 _SLICE_SYMBOLS = 1 << 16  # Enough work to outweigh handing a slice to another thread.
 _PAIR_OVERHEAD = 32  # The fixed cost of a pair, counted in symbols.
+_NEVER_CANCELLED = np.zeros(1, bool)
 
 
 def over_pairs(
@@ -23,6 +24,10 @@ def over_pairs(
     the larger length that it needs `scratch` (uint32) to have.
     """
     left, right = np.ascontiguousarray(left, np.int64), np.ascontiguousarray(right, np.int64)
+    if len(out) == 1:  # One pair that fits the first buffer ends too soon to need interrupting.
+        scratch = np.empty(_INITIAL_SCRATCH, np.uint32)
+        if not kernel(*fixed, (left, right, out), scratch, _NEVER_CANCELLED):
+            return out
 
     def work(start: int, stop: int) -> None:
         arguments = *fixed, (left[start:stop], right[start:stop], out[start:stop])
@@ -31,9 +36,6 @@ def over_pairs(
             call = partial(kernel, *arguments, np.empty(needed, np.uint32))
             needed = run_interruptibly(call, needed > _LONG_SCRATCH)
 
-    if len(out) == 1:  # Spares a single sentence the cost of slicing.
-        work(0, 1)
-    else:
-        mean_length = sum(len(side.symbols) // len(side.offsets) for side in fixed[:2])
-        map_slices(work, len(out), _SLICE_SYMBOLS // (mean_length + _PAIR_OVERHEAD) + 1)
+    mean_length = sum(len(side.symbols) // len(side.offsets) for side in fixed[:2])
+    map_slices(work, len(out), _SLICE_SYMBOLS // (mean_length + _PAIR_OVERHEAD) + 1)
     return out

@@ -1,10 +1,12 @@
-"""BLEU and chrF from rows of statistics, rounding at every step as sacreBLEU does."""
+"""The metrics' formulas. Those of BLEU and chrF round at every step as sacreBLEU does."""
 
 import math
 import sys
 from typing import Any
 
-from vecmetric.kernels.jit import kernel
+from vecmetric.kernels.jit import kernel, subroutine
+
+BLANK, DIFFERENT, COPY = range(3)  # What a pair of texts can be to `vote`.
 
 _EPSILON = 1e-16  # sacreBLEU's stand-in for an undefined precision or recall in chrF.
 _LOG_ZERO = -1e10  # Stands for log(0) as in sacreBLEU: low enough to make the score 0.
@@ -69,3 +71,46 @@ def chrf(rows: Any, beta_squared: float, smoothing: bool, scores: Any) -> None:
             precision, recall = precisions / orders, recalls / orders
             divisor = beta_squared * precision + recall
             scores[k] = 100 * ((1 + beta_squared) * precision * recall / divisor)
+
+
+@subroutine
+def f_score(matches: int, length: int, reference_length: int, recall_weight: float) -> float:
+    """F = PR / (w P + (1 - w) R) = matches / ((1 - w) length + w reference_length), from 0 to 1.
+
+    w is `recall_weight`.
+    """
+    return matches / (length + recall_weight * (reference_length - length)) if matches else 0.0
+
+
+@kernel
+def meteor(counts: Any, alpha: float, beta: float, gamma: float, rows: Any) -> None:
+    """METEOR = F * (1 - gamma * (chunks / matches) ** beta), as rows `[score, 1]`.
+
+    `counts` comes from `matching.match_counts`.
+    """
+    for k in range(len(counts)):
+        matches, chunks = counts[k, 0], counts[k, 1]
+        penalty = gamma * (chunks / max(matches, 1)) ** beta
+        rows[k, 0] = 100 * f_score(matches, counts[k, 2], counts[k, 3], alpha) * (1 - penalty)
+        rows[k, 1] = 1
+
+
+@kernel
+def vote(scores: Any, higher_is_better: Any, weights: Any, relations: Any, rows: Any) -> None:
+    """Rows `[100 * sum(weight * vote) / sum(weight), 1, *votes]` from `(voters, pairs)` scores.
+
+    A vote runs from 0 to 1. Whatever the voters say, a pair whose relation is `COPY` gets every
+    vote, and a `BLANK` one gets none. Negative weights give 100 minus the score.
+    """
+    for k in range(len(rows)):
+        total = total_weight = 0.0
+        for voter in range(len(weights)):
+            share = scores[voter, k] / 100
+            share = min(max(share if higher_is_better[voter] else 1 - share, 0.0), 1.0)
+            if relations[k] != DIFFERENT:
+                share = 1.0 if relations[k] == COPY else 0.0
+            rows[k, 2 + voter] = share
+            total += weights[voter] * share
+            total_weight += weights[voter]
+        mean = total / total_weight if total_weight > 0 else 1 - total / total_weight
+        rows[k, 0], rows[k, 1] = 0.0 if relations[k] == BLANK else 100 * mean, 1

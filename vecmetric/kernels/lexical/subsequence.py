@@ -1,4 +1,4 @@
-"""The longest common subsequence, by Hyyrö's bit-parallel algorithm, in linear memory."""
+"""ROUGE-L: the longest common subsequence, by Hyyrö's bit-parallel algorithm, in linear memory."""
 
 from typing import Any
 
@@ -6,12 +6,16 @@ import numpy as np
 
 from vecmetric.kernels.jit import Array, kernel, subroutine, uint64
 from vecmetric.kernels.lexical.pairs import over_pairs
+from vecmetric.kernels.lexical.scores import f_score
 from vecmetric.kernels.lexical.tokens import Tokens, pair_ids
 
 
-def common_lengths(hypotheses: Tokens, references: Tokens, left: Array, right: Array) -> Array:
-    """`(pairs,)`: how many tokens the texts `left[k]` and `right[k]` share in the same order."""
-    return over_pairs(_common_lengths, (hypotheses, references), left, right, np.empty(len(left)))
+def rouge_rows(
+    hypotheses: Tokens, references: Tokens, left: Array, right: Array, recall_weight: float
+) -> Array:
+    """Rows `[score, 1]`: the F-score of the tokens that `left[k]` and `right[k]` share in order."""
+    rows = np.empty((len(left), 2))
+    return over_pairs(_rouge_rows, (hypotheses, references, recall_weight), left, right, rows)
 
 
 @subroutine
@@ -38,8 +42,10 @@ def _lcs_length(text: Any, other: Any, masks: Any, carries: Any, cancelled: Any)
 
 
 @kernel
-def _common_lengths(hyp: Tokens, ref: Tokens, batch: Any, scratch: Any, cancelled: Any) -> int:
-    (left, right, out), n, m = batch, 0, 0
+def _rouge_rows(
+    hyp: Tokens, ref: Tokens, recall_weight: float, batch: Any, scratch: Any, cancelled: Any
+) -> int:
+    (left, right, rows), n, m = batch, 0, 0
     for k in range(len(left)):
         n = max(n, hyp.offsets[left[k] + 1] - hyp.offsets[left[k]])
         m = max(m, ref.offsets[right[k] + 1] - ref.offsets[right[k]])
@@ -51,5 +57,6 @@ def _common_lengths(hyp: Tokens, ref: Tokens, batch: Any, scratch: Any, cancelle
         masks[token_id] = 0
     for k in range(len(left)):
         text, other, rest = pair_ids(hyp, left[k], ref, right[k], right[k] + 1, spare)
-        out[k] = _lcs_length(text, other, masks, rest, cancelled)
+        common = _lcs_length(text, other, masks, rest, cancelled)
+        rows[k, 0], rows[k, 1] = 100 * f_score(common, len(text), len(other), recall_weight), 1
     return 0

@@ -12,6 +12,7 @@ from vecmetric.kernels.text import code_points
 
 ABSENT = 0xFFFFFFFF  # The id of a token that the other text lacks; also an empty hash table slot.
 HASH_PRIME = 1000003  # The base of the polynomial hash: a prime above nearly all code points.
+_SHORT = 1 << 12  # With fewer characters, the unused ends of arrays are not worth freeing.
 _KIND = (1 << kinds.KIND_BITS) - 1
 _GOLDEN = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing.
 
@@ -20,7 +21,8 @@ class Tokens(NamedTuple):
     """Text i has tokens `offsets[i]` to `offsets[i + 1]`.
 
     Token t is the code points `symbols[bounds[t]:bounds[t + 1]]`. Hashes only speed up the
-    search for equal tokens: the code points are compared too.
+    search for equal tokens: the code points are compared too. All but `offsets` may end in unused
+    entries.
     """
 
     symbols: Array
@@ -39,10 +41,17 @@ class Tokens(NamedTuple):
         """How many symbols these texts have."""
         return self.bounds[self.offsets[1:][texts]] - self.bounds[self.offsets[texts]]
 
+    def empty_texts(self) -> list[int]:
+        """The texts that have no token."""
+        if not _has_repeat(self.offsets):
+            return []
+        return np.flatnonzero(np.diff(self.offsets) == 0).tolist()
+
     def lists(self) -> list[list[str]]:
         """The tokens of each text."""
-        text = self.symbols[: self.bounds[-1]].tobytes().decode("utf-32-le", "surrogatepass")
-        strings = [text[start:stop] for start, stop in pairwise(self.bounds)]
+        bounds = self.bounds[: self.offsets[-1] + 1]
+        text = self.symbols[: bounds[-1]].tobytes().decode("utf-32-le", "surrogatepass")
+        strings = [text[start:stop] for start, stop in pairwise(bounds)]
         return [strings[start:stop] for start, stop in pairwise(self.offsets)]
 
 
@@ -51,17 +60,27 @@ def tokenize(texts: Sequence[str], alphabet: kinds.Alphabet) -> Tokens:
     size = len(points) + 1
     if size >= ABSENT:
         raise ValueError(f"{size:,} characters are too many for one batch: pass fewer texts")
-    symbols, bounds, hashes = (np.empty(size, np.uint32) for _ in range(3))
-    tokens = Tokens(symbols, bounds, hashes, np.empty(len(ends), np.int64))
-    while (count := _scan(points, ends, alphabet.table, alphabet.padded, tokens)) < 0:
+    bounds, hashes = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    # numba reads a plain tuple in a third of the time that a named one takes.
+    arrays = np.empty(size, np.uint32), bounds, hashes, np.empty(len(ends), np.int64)
+    while (count := _scan(points, ends, alphabet.table, alphabet.padded, arrays)) < 0:
         alphabet.learn(points)
-    bounds.resize(count + 1, refcheck=False)
-    hashes.resize(count + 1, refcheck=False)
-    return tokens
+    if size > _SHORT:
+        bounds.resize(count + 1, refcheck=False)
+        hashes.resize(count + 1, refcheck=False)
+    return Tokens(*arrays)
 
 
 @kernel
-def _scan(points: Any, ends: Any, table: Any, padded: bool, tokens: Tokens) -> int:
+def _has_repeat(offsets: Any) -> bool:
+    found = False
+    for i in range(len(offsets) - 1):
+        found |= offsets[i] == offsets[i + 1]
+    return found
+
+
+@kernel
+def _scan(points: Any, ends: Any, table: Any, padded: bool, tokens: Any) -> int:
     """Fills `tokens` in one pass. Returns their count, or -1 at a character that `table` lacks."""
     symbols, bounds, hashes, offsets = tokens
     count = size = offsets[0] = 0
@@ -71,24 +90,26 @@ def _scan(points: Any, ends: Any, table: Any, padded: bool, tokens: Tokens) -> i
         for p in range(len(text)):
             entry = int64(table[text[p]])
             kind, symbol = entry & _KIND, entry >> kinds.KIND_BITS
-            starts = (kind != kinds.SPACE) & ((kind == kinds.ALONE) | (previous != kinds.LETTER))
             if not kinds.SPACE <= kind <= kinds.ALONE:
                 if kind == 0:
                     return -1
                 if kind == kinds.IGNORED:
                     continue
-                if kind == kinds.MARK:
-                    kind, starts = max(previous, kinds.LETTER), previous == kinds.SPACE
-                elif _stands_alone(text, p, kind, table, padded):
-                    kind, starts = kinds.ALONE, True
-                else:
-                    kind = kinds.LETTER
+                if kind == kinds.MARK and previous != kinds.SPACE:  # It extends the last token.
+                    symbols[uint64(size)] = symbol
+                    size, code = size + 1, code * HASH_PRIME + symbol
+                    hashes[uint64(count - 1)] = code & 0xFFFFFFFF
+                    continue
+                alone = kind != kinds.MARK and _stands_alone(text, p, kind, table, padded)
+                kind = kinds.ALONE if alone else kinds.LETTER
+            # `SPACE` never starts a token, `ALONE` always does, and `LETTER` unless it follows one.
+            starts = kind > kinds.SPACE + (previous == kinds.LETTER)
             # Word ends defeat branch prediction, so every character writes, and only some advance.
             bounds[uint64(count)] = size
             symbols[uint64(size)] = symbol
             count += starts
             size += kind != kinds.SPACE
-            code = (code * HASH_PRIME & starts - 1) + symbol
+            code = (0 if starts else code * HASH_PRIME) + symbol
             hashes[uint64(count - (kind != kinds.SPACE))] = code & 0xFFFFFFFF
             previous = kind
         offsets[i + 1] = count
@@ -150,20 +171,20 @@ def _assign_ids(
     """
     for k in range(len(ids)):
         t = uint64(first + k)
-        code = tokens.hashes[t]
-        word = tokens.symbols[tokens.bounds[t] : tokens.bounds[first + k + 1]]
+        code, start = tokens.hashes[t], tokens.bounds[t]
+        length = tokens.bounds[t + uint64(1)] - start
         slot = first_slot(slots, code)
         while slots[slot] != ABSENT:
-            u = base + slots[slot]
-            if known.hashes[u] == code and known.bounds[u + 1] - known.bounds[u] == len(word):
-                start, p = known.bounds[u], 0
-                while p < len(word) and word[p] == known.symbols[start + p]:
-                    p += 1
-                if p == len(word):
+            u = uint64(base + slots[slot])
+            other, p = known.bounds[u], uint64(0)
+            if known.hashes[u] == code and known.bounds[u + uint64(1)] - other == length:
+                while p < length and tokens.symbols[start + p] == known.symbols[other + p]:
+                    p += uint64(1)
+                if p == length:
                     break
             slot = next_slot(slots, slot)
-        if insert and slots[slot] == ABSENT:
-            slots[slot] = k
+        if insert:
+            slots[slot] = min(slots[slot], k)
         ids[k] = slots[slot]
 
 
@@ -195,17 +216,13 @@ def copy_token(tokens: Tokens, t: int, target: Tokens, place: int) -> None:
     target.hashes[place] = tokens.hashes[t]
 
 
-def vocabulary(tokens: Tokens) -> tuple[list[str], Array]:
-    """The distinct tokens, which must hold no space, and each token's index among them."""
-    ids = first_occurrences(tokens)
-    text = np.empty(tokens.bounds[len(ids)] + len(ids), np.uint32)
-    size = _join_distinct(tokens, ids, text)
-    return text[:size].tobytes().decode("utf-32-le", "surrogatepass").split(" ")[:-1], ids
+@subroutine
+def join_distinct(tokens: Tokens, ids: Any, text: Any, scratch: Any) -> int:
+    """Writes each distinct token and a space into `text`, and returns the length of that.
 
-
-@kernel
-def _join_distinct(tokens: Tokens, ids: Any, text: Any) -> int:
-    """Writes each first occurrence and a space into `text`, and makes `ids` consecutive."""
+    It reads the first `len(ids)` tokens, and sets `ids` to each one's index among the distinct.
+    """
+    _assign_ids(tokens, 0, scratch[: clear_slots(scratch, len(ids))], tokens, 0, ids, True)
     size = count = 0
     for t in range(len(ids)):
         if ids[t] != t:

@@ -28,7 +28,6 @@ _COMPILED_TOKENIZERS = {
     "TokenizerZh": "zh",
     "TokenizerChar": "char",
 }
-_ONE_REFERENCE = np.arange(2)  # Added to its index, this gives its start and stop.
 # Each instance of these maps a dictionary into memory for good, and cannot be pickled.
 _MECAB_TOKENIZERS = ("ja-mecab", "ko-mecab")
 
@@ -143,13 +142,13 @@ class BLEU(SacrebleuMetric, metrics.BLEU):
 
     def pair_rows(self, pairs: Pairs) -> np.ndarray:
         hypotheses, references, left, right = pairs[:4]
-        spans = right[:, None] + _ONE_REFERENCE
+        spans = right[:, None]
         return kernels.ngrams.bleu_rows(hypotheses, references, left, spans, self.max_ngram_order)
 
     def multi_reference_rows(self, pairs: Pairs, starts: np.ndarray) -> np.ndarray:
         """Each n-gram is matched against all of a segment's references together."""
         firsts = pairs.right[starts]
-        spans = np.column_stack([firsts, firsts + np.bincount(pairs.left)])
+        spans = np.column_stack([firsts, firsts + np.bincount(pairs.left) - 1])
         return kernels.ngrams.bleu_rows(
             pairs.hypotheses, pairs.references, pairs.left[starts], spans, self.max_ngram_order
         )

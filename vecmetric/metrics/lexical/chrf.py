@@ -49,11 +49,11 @@ class CHRF(SacrebleuMetric, metrics.CHRF):
 
     def pair_rows(self, pairs: Pairs) -> np.ndarray:
         hypotheses, references, left, right = pairs[:4]
-        parts = [
-            kernels.ngrams.chrf_rows(hypotheses[k], references[k], left, right, order, bool(k))
-            for k, order in enumerate((self.char_order, self.word_order))
-            if order
-        ]
+        count, parts = kernels.ngrams.chrf_rows, []
+        if self.char_order:
+            parts.append(count(hypotheses[0], references[0], left, right, self.char_order, False))
+        if self.word_order:
+            parts.append(count(hypotheses[1], references[1], left, right, self.word_order, True))
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def _ngram_grids(self, texts: list[str]) -> list[Any]:

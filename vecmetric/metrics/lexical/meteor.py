@@ -7,11 +7,11 @@ import numpy as np
 import Stemmer
 
 from vecmetric import kernels
-from vecmetric.core.mean_metric import MeanMetric, changed, mean_rows
+from vecmetric.core.mean_metric import MeanMetric, changed
 from vecmetric.core.metric import Streams
 from vecmetric.core.prepared_metric import Pairs, PreparedMetric
 from vecmetric.metrics.lexical.synonyms import Synonyms, VectorSynonyms, choose_synonyms
-from vecmetric.metrics.lexical.words import check_number, f_score, split_words, word_options
+from vecmetric.metrics.lexical.words import check_number, split_words, word_options
 from vecmetric.text.languages import base_language
 
 _DEFAULTS = {"alpha": 0.9, "beta": 3.0, "gamma": 0.5}
@@ -84,27 +84,30 @@ class METEOR(PreparedMetric, MeanMetric):
         respell = not isinstance(self._synonyms, VectorSynonyms)
         return split_words(texts, self.lowercase, self.punctuation, respell)
 
-    def _look_up(self, words: list[str]) -> Any:
+    def _look_up(self, words: str) -> Any:
+        """The `Lexicon` of distinct words joined by spaces, or `None` if no two can be related."""
         stems: list[bytes] = []
         if self._stemmer:
             # One stemmer a call, as threads cannot share one.
-            encoded = " ".join(words).encode("utf-8", "backslashreplace").split(b" ")
+            encoded = words.encode("utf-8", "backslashreplace").split(b" ")
             stems = Stemmer.Stemmer(self._stemmer, 0).stemWords(encoded)
         firsts: dict[bytes, int] = {}
-        numbers = np.fromiter(map(firsts.setdefault, stems, count()), np.uint32, len(stems))
+        numbers = list(map(firsts.setdefault, stems, count()))
         synonyms = self._synonyms
-        return kernels.links.Lexicon(numbers, *synonyms.describe(words), synonyms.threshold)
+        if len(firsts) == len(stems) and type(synonyms) is Synonyms:
+            return None
+        described = synonyms.describe(words.split(" "))
+        return kernels.links.Lexicon(np.array(numbers, np.uint32), *described, synonyms.threshold)
 
     def _match_counts(self, *pairs: Any) -> np.ndarray:
         english_stems_only = self._stemmer in ("en", None) and type(self._synonyms) is Synonyms
         return kernels.matching.match_counts(*pairs, self._look_up, english_stems_only)
 
     def pair_rows(self, pairs: Pairs) -> np.ndarray:
-        hypotheses, references, left, right = pairs[:4]
-        matches, chunks = self._match_counts(hypotheses, references, left, right).T
-        lengths = hypotheses.lengths(left), references.lengths(right)
-        penalty = self.gamma * (chunks / np.maximum(matches, 1)) ** self.beta
-        return mean_rows(100 * f_score(matches, *lengths, self.alpha) * (1 - penalty))
+        counts = self._match_counts(*pairs[:4])
+        rows = np.empty((len(counts), 2))
+        kernels.scores.meteor(counts, self.alpha, self.beta, self.gamma, rows)
+        return rows
 
 
 def _snowball_language(language: str) -> str | None:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from vecmetric import kernels
-from vecmetric.core.mean_metric import MeanMetric, changed, mean_rows
+from vecmetric.core.mean_metric import MeanMetric, changed
 from vecmetric.core.metric import Streams
 from vecmetric.core.prepared_metric import Pairs, PreparedMetric
-from vecmetric.metrics.lexical.words import check_number, f_score, split_words, word_options
+from vecmetric.metrics.lexical.words import check_number, split_words, word_options
 
 
 class ROUGEL(PreparedMetric, MeanMetric):
@@ -21,7 +21,7 @@ class ROUGEL(PreparedMetric, MeanMetric):
     key = "rougel"
     title = "ROUGE-L"
     threaded = True
-    block_characters = 1 << 16
+    block_characters = 1 << 17
 
     def __init__(
         self,
@@ -46,7 +46,4 @@ class ROUGEL(PreparedMetric, MeanMetric):
         return split_words(texts, self.lowercase, self.punctuation)
 
     def pair_rows(self, pairs: Pairs) -> np.ndarray:
-        hypotheses, references, left, right = pairs[:4]
-        common = kernels.subsequence.common_lengths(hypotheses, references, left, right)
-        lengths = hypotheses.lengths(left), references.lengths(right)
-        return mean_rows(100 * f_score(common, *lengths, self.beta**2 / (1 + self.beta**2)))
+        return kernels.subsequence.rouge_rows(*pairs[:4], self.beta**2 / (1 + self.beta**2))

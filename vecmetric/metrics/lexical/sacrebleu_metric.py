@@ -113,13 +113,15 @@ class SacrebleuMetric(PreparedMetric):
 
     def _run_formula(self, rows: np.ndarray, kernel: str, *options: Any) -> np.ndarray:
         """`score_rows` by a kernel of `kernels.scores`, or by the inherited formula."""
-        flat = np.array(rows.reshape(-1, rows.shape[-1]), np.float64, order="C")
-        if not self._is_customised and route.kernels_score(len(flat)):
-            scores = np.empty(len(flat))
-            getattr(kernels.scores, kernel)(flat, *options, scores)
-        else:
-            scores = self._inherited_scores(flat)
-        return scores.reshape(rows.shape[:-1])
+        if rows.ndim != 2:
+            flat = rows.reshape(-1, rows.shape[-1])
+            return self._run_formula(flat, kernel, *options).reshape(rows.shape[:-1])
+        rows = rows.astype(np.float64, "C")
+        if self._is_customised or not route.kernels_score(len(rows)):
+            return self._inherited_scores(rows)
+        scores = np.empty(len(rows))
+        getattr(kernels.scores, kernel)(rows, *options, scores)
+        return scores
 
     def _inherited_scores(self, rows: np.ndarray) -> np.ndarray:
         scores = [self.score_total(row).score for row in rows.reshape(-1, rows.shape[-1])]

@@ -4,8 +4,6 @@ import re
 from typing import Any
 from unicodedata import normalize
 
-import numpy as np
-
 from vecmetric import kernels
 from vecmetric.core.inputs import is_blank
 from vecmetric.text.casing import lowered
@@ -37,8 +35,8 @@ def split_words(texts: list[str], lowercase: bool, punctuation: bool, respell: b
     else:
         texts = [normalize("NFC", text) for text in texts]
     tokens = kernels.tokens.tokenize(texts, alphabet)
-    wordless = (tokens.offsets[1:] == tokens.offsets[:-1]).nonzero()[0]
-    if signs := [i for i in wordless.tolist() if not is_blank(texts[i])]:
+    wordless = tokens.empty_texts()
+    if signs := wordless and [i for i in wordless if not is_blank(texts[i])]:
         for i in signs:
             texts[i] = "".join(
                 chr(_PRIVATE_USE + ord(c) % 0xFFFE) for c in "".join(texts[i].split())
@@ -56,11 +54,3 @@ def check_number(name: str, value: Any, least: float, most: float) -> float:
     if isinstance(value, str) or value is None or not least <= value <= most:
         raise ValueError(f"{name} is {value!r}: pass a number from {least:g} to {most:g}")
     return float(value)
-
-
-def f_score(matches: Any, length: Any, reference_length: Any, recall_weight: float) -> np.ndarray:
-    """F = PR / (w P + (1 - w) R) = matches / ((1 - w) length + w reference_length), from 0 to 1.
-
-    w is `recall_weight`. The least divisor only makes 0 / 0 into 0: with a match it is 1 or more.
-    """
-    return matches / np.maximum(length + recall_weight * (reference_length - length), 0.5)
