@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,13 +15,18 @@ from hypothesis import strategies as st
 
 from vecmetric import BLEU, CHRF, METEOR, ROUGEL, TER
 from vecmetric.backends import Embedded
-from vecmetric.backends.subwords import Subwords, renumber
+from vecmetric.backends.base import renumber
+from vecmetric.backends.subwords import Subwords
 from vecmetric.core.prepared_metric import Pairs
 from vecmetric.formulas import alignment
-from vecmetric.formulas.align_head import _order_features
+from vecmetric.formulas.align_head import AlignHead, _order_features
+from vecmetric.formulas.direct import AlignedDistance
 from vecmetric.formulas.pooling import pool
-from vecmetric.kernels import align, matrix, pairs, startup
+from vecmetric.kernels import align, matching, matrix, pairs, startup
+from vecmetric.kernels.text import code_points
+from vecmetric.kernels.vector import overlap
 from vecmetric.metrics.lexical.synonyms import Synonyms
+from vecmetric.metrics.vector.checks import screen
 
 PIECES = ["a ", "b ", "run ", "runs ", "x", " ", ".", ",", "-", "1", "(", "我", "\u0301", "\xad"]
 phrases = st.lists(st.sampled_from(PIECES) | st.characters(), max_size=10).map("".join)
@@ -58,6 +64,9 @@ def check_subwords(subwords, batch):
         assert all(0 <= first <= last <= len(text) for first, last in spans)
     places = ids.copy()
     assert (renumber(places)[places] == ids).all()
+    points, each = code_points(batch), np.arange(len(batch))
+    assert len(screen.flags(*points)) == len(batch)
+    assert (overlap.chrf(points, points, each, each[::-1].copy(), 6, 2) <= 1).all()
 
 
 lengths = st.integers(1, 9) | st.sampled_from(
@@ -85,20 +94,30 @@ def check_alignment(sizes, dim):
     np.testing.assert_allclose(products[..., 0], expected, atol=1e-4)
     assert (abs(_order_features(links, np.ones(links.pairs))) <= 1).all()
     assert (pool(a, "max").vectors == [a[i].max(axis=0) for i in range(len(a))]).all()
+    # Twenty pairs are enough to share a table of similarities.
+    left, right = rng.integers(len(sizes), size=(2, 20))
+    options = SimpleNamespace(hidden=dim)
+    for model in AlignHead(1, 0.25), AlignedDistance("cosine", 0.25, 0.3, False):
+        start = model.start(a, rng, options) if model.reads_overlap else {"unrelated": 1.0}
+        scorer = model.scorer({name: np.float32(array) for name, array in start.items()})
+        sides = [model.encode(scorer.parameters, side) for side in (a, b)]
+        out = sides[0].texts.vectors, sides[0].features
+        scorer.encode_rows(a.vectors, np.arange(7), np.zeros(dim, np.float32), out)
+        assert (scorer.score(*sides, left, right, np.ones(20)).scores <= 100).all()
 
 
 @given(st.integers(0, 14), st.integers(1, 20), st.integers(1, 3))
 def test_the_matrix_kernel_keeps_to_its_arrays(rows, inputs, tiles):
     """numba cannot check an intrinsic's indices, so each array lies between rows of NaN."""
     rng, width = np.random.default_rng(rows), tiles * matrix.LANES
-    shapes = (rows, inputs), (inputs, width), (1, width), (rows, width)
+    shapes = (rows, inputs), (inputs + 1, width), (rows, width)
     fenced = [np.full((n + 16, m), np.nan, np.float32) for n, m in shapes]
-    x, weight, bias, out = inner = [array[8:-8] for array in fenced]
+    x, weight, out = inner = [array[8:-8] for array in fenced]
     for array in inner:
         array[:] = rng.standard_normal(array.shape)
     fenced[-1][:8] = fenced[-1][-8:] = 7  # A stray write would be of NaN.
-    matrix.affine(x, weight, bias[0], out)
-    np.testing.assert_allclose(out, x @ weight + bias, atol=1e-4)
+    matrix.affine(x.ravel(), rows, weight, out.ravel())
+    np.testing.assert_allclose(out, x @ weight[:-1] + weight[-1], atol=1e-4)
     assert (fenced[-1][:8] == 7).all()
     assert (fenced[-1][-8:] == 7).all()
 
@@ -121,7 +140,9 @@ def test_no_kernel_leaves_its_arrays():
 
 if __name__ == "__main__":
     startup.paid()
-    pairs._INITIAL_SCRATCH = 1  # Each kernel then gets just the scratch memory that it asks for.
+    # Each kernel then gets just the scratch memory that it asks for.
+    pairs._INITIAL_SCRATCH = overlap._USUAL_SCRATCH = 1
+    matching._LONG = 64  # METEOR's reused memory is then small enough for short texts to fill it.
     check_kernels()
     check_vector_kernels()
     tokens = ROUGEL().prepare(["a"], None)

@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -33,7 +34,11 @@ def vector_results():
     from vecmetric import kernels
     from vecmetric.backends import Embedded
     from vecmetric.formulas import alignment
+    from vecmetric.formulas.align_head import AlignHead
+    from vecmetric.formulas.direct import AlignedDistance
     from vecmetric.kernels.text import code_points
+    from vecmetric.kernels.vector import overlap
+    from vecmetric.metrics.vector.checks import screen
 
     rng = np.random.default_rng(0)
     a, b = (
@@ -45,13 +50,11 @@ def vector_results():
     yield alignment.link_products(a.vectors[:, None], b.vectors[:, None], links)
     features = np.empty((82, kernels.align.ORDER_FEATURES), np.float32)
     scratch = np.zeros(82, np.int64)
-    kernels.align.order_features(
-        links.bounds, links.partner, links.near, np.ones(2), scratch, features
-    )
+    kernels.align.order_features(links.bounds, links.partner, np.ones(2), scratch, features.ravel())
     yield features
 
     weight, out = rng.standard_normal((6, 16), np.float32), np.empty((70, 16), np.float32)
-    kernels.matrix.affine(a.vectors, weight, weight[-1], out)
+    kernels.matrix.affine(a.vectors.ravel(), 70, weight, out.ravel())
     yield out
 
     edges = np.zeros(64, np.int64)
@@ -61,6 +64,21 @@ def vector_results():
     text = code_points(["a runs arun 我 runs"])
     kernels.unigram.segment(*text, edges, -np.ones(5), *buffers, tokens, bounds)
     yield tokens
+
+    both, head = np.arange(2), AlignHead(1, 0.25)
+    for model, start in [
+        (head, head.start(a, rng, SimpleNamespace(hidden=5))),
+        (AlignedDistance("cosine", 0.25, 0.3, False), {"unrelated": 1.0}),
+    ]:
+        scorer = model.scorer({name: np.float32(array) for name, array in start.items()})
+        sides = [model.encode(scorer.parameters, side) for side in (a, b)]
+        out = sides[0].texts.vectors, sides[0].features
+        scorer.encode_rows(a.vectors, np.arange(70), np.ones(5, np.float32), out)
+        yield scorer.score(*sides, both, both, np.ones(2)).scores / 100
+
+    points = code_points(["It is not 5 <b>", "go on go on"])
+    yield np.array(screen.flags(*points))
+    yield overlap.chrf(points, points, both, 0 * both, 6, 2)
 
 
 def results(first="", **environment):

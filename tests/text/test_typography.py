@@ -1,5 +1,6 @@
 """Typography and case are not meaning."""
 
+import random
 import re
 import unicodedata
 import warnings
@@ -83,6 +84,16 @@ def test_normalising_is_idempotent_and_its_short_cut_is_right(text):
     assert normalize(once) == once == normalize(unicodedata.normalize("NFD", text))
     if typography._is_clean(once):
         assert typography._respace(typography._retype_signs(once)) == once
+
+
+def test_the_short_cut_passes_no_text_that_a_rule_would_change():
+    rng, pieces = random.Random(0), [*"       aanNtl55''--#&*+.,:\"(%", " - ", "n't", "it"]
+    texts = {"".join(rng.choices(pieces, k=rng.randrange(1, 9))).strip() for _ in range(30_000)}
+    clean = list(filter(typography._is_clean, texts))
+    assert len(clean) > 2000
+    assert [
+        text for text in clean if typography._respace(typography._retype_signs(text)) != text
+    ] == []
 
 
 @settings(max_examples=300, derandomize=True)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from vecmetric import kernels
+
 _FIRST_PROCESS = os.getpid()
 
 
@@ -17,7 +19,7 @@ def forked() -> bool:
     return os.getpid() != _FIRST_PROCESS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Embedded:
     """Text i has the token vectors `vectors[ids[offsets[i]:offsets[i + 1]]]`.
 
@@ -73,6 +75,22 @@ def ragged_take(offsets: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.
     lengths = offsets[items + 1] - offsets[items]
     new = np.concatenate([[0], np.cumsum(lengths)])
     return np.arange(new[-1]) + np.repeat(offsets[items] - new[:-1], lengths), new
+
+
+def ragged_counts(marked: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """How many elements of each item of a ragged array are `marked`."""
+    return np.diff(np.concatenate([[0], np.cumsum(marked)])[offsets])
+
+
+def renumber(ids: np.ndarray) -> np.ndarray:
+    """The distinct ids, in the order of their first use. `ids` is overwritten with their places."""
+    slots, distinct = np.zeros(table_size(len(ids)), np.int32), np.empty_like(ids)
+    return distinct[: kernels.unigram.number_distinct(ids, slots, distinct)]
+
+
+def table_size(entries: int) -> int:
+    """The slots of a hash table: a power of two above twice `entries`."""
+    return 2 << entries.bit_length()
 
 
 class Backend(ABC):

@@ -9,6 +9,7 @@ import numpy as np
 import regex
 
 from vecmetric import kernels
+from vecmetric.backends.base import table_size
 from vecmetric.kernels.text import code_points
 from vecmetric.text.casing import lowered
 
@@ -46,8 +47,12 @@ class Subwords:
 
     def encode(self, texts: list[str], *, lowercase: bool) -> tuple[np.ndarray, np.ndarray]:
         """`(ids, offsets)`: text i has the tokens `ids[offsets[i]:offsets[i + 1]]`."""
-        tokens, bounds = self._segment([_fold(text, lowercase) for text in texts])
+        tokens, bounds = self.segment(texts, lowercase)
         return tokens[:, 0].astype(np.int64), bounds
+
+    def segment(self, texts: list[str], lowercase: bool) -> tuple[np.ndarray, np.ndarray]:
+        """As `encode`, but a token is its id, and its start and stop in the folded texts."""
+        return self._segment([_fold(text, lowercase) for text in texts])
 
     def encode_sentences(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What `encode` gives for cased text, and whether each token starts a text or sentence."""
@@ -82,27 +87,18 @@ class Subwords:
     def _segment(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         points, offsets = code_points(texts)
         longest = max(map(len, texts), default=0) + 2
-        seen = np.zeros((_table_size(min(len(points) // 8, 1 << 14)), 4), np.int32)
+        seen = np.zeros((table_size(min(len(points) // 8, 1 << 14)), 4), np.int32)
         best, back = np.empty(longest), np.empty((longest, 2), np.int64)
         tokens = np.empty((len(points) + len(texts), 3), np.int32)
         bounds = np.zeros(len(texts) + 1, np.int64)
         kernels.unigram.segment(
             points, offsets, self._edges, self._scores, seen, best, back, tokens, bounds
         )
-        return tokens[: bounds[-1]], bounds
-
-
-def renumber(ids: np.ndarray) -> np.ndarray:
-    """The distinct ids. `ids` is overwritten with places among them."""
-    slots, distinct = np.zeros(_table_size(len(ids)), np.int32), np.empty_like(ids)
-    return distinct[: kernels.unigram.number_distinct(ids, slots, distinct)]
+        return tokens[: bounds.item(-1)], bounds
 
 
 def _fold(text: str, lowercase: bool) -> str:
+    if text.isascii():
+        return text.lower() if lowercase else text
     text = normalize("NFKC", text)
     return lowered(text) if lowercase else text
-
-
-def _table_size(entries: int) -> int:
-    """A power of two above twice `entries`."""
-    return 2 << entries.bit_length()

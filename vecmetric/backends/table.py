@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from vecmetric.backends import hub
-from vecmetric.backends.base import Backend, Embedded
+from vecmetric.backends.base import Backend, Embedded, renumber
 from vecmetric.backends.entries import ENCODERS, MINILM, Entry
-from vecmetric.backends.subwords import Subwords, renumber
+from vecmetric.backends.subwords import Subwords
 
 _FILES = ("model.safetensors", "tokenizer.json")
 _FREQUENT = 8192  # The table is centred on its first rows, which are the most frequent tokens.
@@ -51,13 +51,21 @@ class Pretrained:
     def rows(self, ids: np.ndarray) -> np.ndarray:
         """The tokens' input embeddings. An unknown character's is drawn from its code point."""
         rows = self._table.take(ids, axis=0, mode="clip")
-        token = self._entry.unknown_token
-        centre = self._table[self.subwords.special[token]] if token else self.mean
-        for row in np.flatnonzero(ids >= self.subwords.size):
+        for row in (ids >= self.subwords.size).nonzero()[0].tolist():
+            token = self._entry.unknown_token
+            centre = self._table[self.subwords.special[token]] if token else self.mean
             # RandomState's stream is frozen, where Generator's may change with NumPy.
             noise = np.random.RandomState(ids[row]).standard_normal(rows.shape[1])
             rows[row] = centre + _UNKNOWN_SPREAD * noise
         return rows
+
+    def locate(self, ids: np.ndarray, all_known: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A read-only array, and `rows(ids)` as its rows. Known tokens then need no copy."""
+        if all_known:
+            return self._table, ids
+        rows = self.rows(ids)
+        rows.flags.writeable = False
+        return rows, np.arange(len(ids))
 
     def _view(self, name: str) -> np.ndarray:
         """Read-only. The safetensors library would copy all of the table: 384 MB or more."""

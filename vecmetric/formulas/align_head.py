@@ -7,7 +7,7 @@ import numpy as np
 
 from vecmetric import kernels
 from vecmetric.backends import Embedded
-from vecmetric.formulas import alignment
+from vecmetric.formulas import alignment, equations
 from vecmetric.formulas.alignment import Links
 from vecmetric.formulas.arrays import (
     Array,
@@ -19,29 +19,17 @@ from vecmetric.formulas.arrays import (
     norm,
     relu,
     segment_sums,
-    softplus,
     take,
     unit,
 )
-from vecmetric.formulas.model import Encoded, Model, PairScores
+from vecmetric.formulas.model import Encoded, Model, PairScores, Scorer
 
 _SIDES = ("hypothesis", "reference")
 # The names under which saved models hold the layers for a token's weight and its learned features.
 TOKEN_WEIGHT, TOKEN_FEATURES = "worth", "traits"
 
 _VIEW_WIDTH = 128  # Each view is projected to this many dimensions, at first its principal axes.
-_ROUNDING = 1e-5  # Equal texts differ by less than this in float32, and must cost exactly nothing.
-_SMOOTHING_TOKENS = 4  # Keeps one error from costing a short sentence everything.
 _LONGEST, _USUAL_LENGTH = 40, 25  # The length feature is capped, so paragraphs are not penalised.
-_LEAST_WEIGHT = 0.01  # No token can be ignored altogether, so no sum of weights is zero.
-_HALF_EVIDENCE = 0.05  # The evidence of an error at which a token pays half of its fixed cost.
-# These set the scale of an untrained head, whose layers give about 0. Saved models depend on them.
-_RATE_BIAS = 0.5  # softplus(0.5) is about 1: weights and rates start as neutral factors.
-_FIXED_BIAS = -3  # softplus(-3) is about 0.05: fixed costs start small.
-_GAIN = 1.2  # The distance at a mean cost of 1.
-_PAIR_DAMPING = 0.6  # Slows the pair's network, which sits in an exponent.
-_KNEE = 1.0  # Nearly all real translations are closer than this distance, a score of 37.
-_PAIR_FEATURES = 3  # The last order features describe the whole pair: its lengths and its chrF.
 
 
 @dataclass(frozen=True)
@@ -105,17 +93,24 @@ class AlignHead(Model):
             parameters |= new_dense(rng, f"{side}.cost", window, 2)
         return parameters | {"curve": np.array([0.2]), "lexical": np.array([0.3])}
 
+    def scorer(self, parameters: Parameters) -> Scorer:
+        if self.views > 1 or _reads_pair(parameters):
+            return Scorer(self, parameters)
+        from vecmetric.formulas.compiled_head import CompiledHead
+
+        return CompiledHead(self, parameters, self.context, ["view0", TOKEN_WEIGHT, TOKEN_FEATURES])
+
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         """A token's features are its weight, its disfluency, and then the learned ones."""
         x = reduced.vectors * parameters["scale"]
         xp, width = namespace(x), x.shape[1] // self.views
-        size = norm(x[:, :width]) / width**0.5  # In a table, rarer tokens have longer vectors.
+        size = norm(x[:, :width]) / width**0.5
         x = x - parameters["centre"]
         views = x.reshape(len(x), self.views, width)
         projected = [dense(views[:, v], parameters, f"view{v}") for v in range(self.views)]
         vectors = unit(xp.stack(projected, 1)) / self.views**0.5
         outputs = dense(x, parameters, TOKEN_WEIGHT)
-        weights = size * softplus(outputs[:, 0] + _RATE_BIAS) + _LEAST_WEIGHT
+        weights = equations.token_weight(size, outputs[:, 0])
         learned = xp.tanh(dense(x, parameters, TOKEN_FEATURES))
         features = xp.concatenate([weights[:, None], outputs[:, 1:], learned], axis=1)
         return Encoded(replace(reduced, vectors=vectors), features)
@@ -128,53 +123,50 @@ class AlignHead(Model):
         products = alignment.link_products(a.vectors, b.vectors, links)
         xp, cosines = namespace(products), products * self.views
         # Here and below, a network's inputs are mapped from their usual range to about -1 to 1.
-        order = _order_features(links, 2 - 3 * np.sqrt(abs(1 - overlap)))
-        if not (reads_pair := "pair.scale.weight" in parameters):
-            order[:, -_PAIR_FEATURES:] = 0
-        order = like(order, products)
+        reads_pair = _reads_pair(parameters)
+        nearness = 2 - 3 * np.sqrt(abs(1 - overlap)) if reads_pair else np.empty(0)
+        order = like(_order_features(links, nearness), products)
         own = links.gather(hypotheses.features, references.features)
         weights, disfluency, at_link = own[:, 0], own[:, 1], cosines[:, 1]
         features = [
-            2 * cosines.reshape(len(cosines), -1) - 1,
-            2 * take(at_link, links.partner) - 1,
-            relu(8 * at_link - 7),  # Magnifies cosines above 7/8, to tell near from exact matches.
+            equations.centred(cosines.reshape(len(cosines), -1)),
+            equations.centred(take(at_link, links.partner)),
+            equations.magnified(at_link),
             order,
             own,
             take(own, links.partner),
         ]
         rate, fixed = _token_network(parameters, xp.concatenate(features, axis=1), links).T
-        mismatch = relu(1 - _ROUNDING - alignment.with_context(products.sum(-1), self.context))
-        evidence = mismatch + order[:, 0]
-        fixed_costs = softplus(fixed + disfluency + _FIXED_BIAS)
-        costs = weights * mismatch * softplus(rate + _RATE_BIAS)
-        costs = costs + evidence / (evidence + _HALF_EVIDENCE) * fixed_costs
+        before, at, after = products.sum(-1).T
+        cosine = equations.with_context(before, at, after, self.context)
+        costs = equations.token_cost(weights, cosine, order[:, 0], rate, fixed + disfluency)
 
         lengths = np.diff(links.bounds).reshape(2, -1).astype(np.float32)
         chrf = like(overlap.astype(np.float32), costs)
-        smoothing = like(lengths[1] / (lengths[1] + _SMOOTHING_TOKENS), costs)
         totals = segment_sums(weights, links.bounds).reshape(2, -1)
         divisor, scale = 2 * totals[1], 0
         if reads_pair:
             pooled = _pair_features(links, weights, at_link, disfluency, chrf, lengths)
             hidden = xp.concatenate([pooled, relu(dense(pooled, parameters, "pair.hidden"))], 1)
             divisor, scale = totals.sum(0), dense(hidden, parameters, "pair.scale")[:, 0]
-        mean = smoothing * links.pair_sums(costs) / divisor
-        exponent = _PAIR_DAMPING * scale + abs(parameters["curve"]) * xp.log(mean + 1e-6)
-        distances = _GAIN * mean * xp.exp(exponent)
-        # Squared, so that near a copy the tokens' costs decide, and not their spelling.
-        distances = distances + parameters["lexical"] * relu(1 - _ROUNDING - chrf) ** 2
-        distances = distances + abs(parameters.get("tail", 0)) * relu(distances - _KNEE) ** 2
-        return PairScores(100 * xp.exp(-distances), distances, links.partner, costs)
+        shape = parameters["curve"], parameters["lexical"], parameters.get("tail", 0)
+        distances = equations.head_distance(
+            links.pair_sums(costs), divisor, like(lengths[1], costs), chrf, scale, shape
+        )
+        return PairScores(equations.head_score(distances), distances, links.partner, costs)
 
 
-def _order_features(links: Links, chrf_feature: np.ndarray) -> np.ndarray:
+def _reads_pair(parameters: Parameters) -> bool:
+    """Whether the model has format 1's network over the whole pair."""
+    return "pair.scale.weight" in parameters
+
+
+def _order_features(links: Links, nearness: np.ndarray) -> np.ndarray:
     """Column 0 is 1 for a token whose link is not a mutual best match."""
     tokens = len(links.rows)
     features = np.empty((tokens, kernels.align.ORDER_FEATURES), np.float32)
     fertility = np.zeros(tokens, np.int64)
-    kernels.align.order_features(
-        links.bounds, links.partner, links.near, chrf_feature, fertility, features
-    )
+    kernels.align.order_features(links.bounds, links.partner, nearness, fertility, features.ravel())
     return features
 
 

@@ -1,15 +1,21 @@
 """Links each token of a pair of texts to its most similar token on the other side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from vecmetric import kernels
-from vecmetric.backends import Embedded
+from vecmetric.backends.base import Embedded, renumber
 from vecmetric.formulas.arrays import Array, constant, namespace, segment_sums, take
 
+_NO_TABLE = np.empty((0, 0), np.float32)
+_USUAL_TOKENS = 128  # Room for most pairs of sentences, which are then laid out in one call.
+_LEAST_SHARING = 16  # With fewer pairs, the search for the tokens that they share does not pay.
+_MOST_SHARED = 1 << 22  # Similarities in one table: 16 MB.
 
-@dataclass(frozen=True)
+
+@dataclass
 class Links:
     """The tokens of some pairs in one sequence: all the hypotheses', then all the references'."""
 
@@ -19,10 +25,27 @@ class Links:
     """`(2 * pairs + 1,)`: where each text starts."""
     partner: np.ndarray
     """`(tokens,)`: the position of the linked token."""
-    near: np.ndarray
-    """`(tokens, 3)`: the positions before, at and after each token; a text's ends repeat."""
-    cells: np.ndarray
-    """`(2, tokens, 3)`: the hypothesis and reference rows before, at and after each link."""
+    similarities: np.ndarray
+    """`(tokens, 3)`: the dot products before, at and after each link, outside any gradient."""
+    longest: int
+    """The tokens of the longest text."""
+
+    @property
+    def near(self) -> np.ndarray:
+        """`(tokens, 3)`: the positions before, at and after each token; a text's ends repeat."""
+        return self._neighbours[0]
+
+    @property
+    def cells(self) -> np.ndarray:
+        """`(2, tokens, 3)`: the hypothesis and reference rows before, at and after each link."""
+        return self._neighbours[1]
+
+    @cached_property
+    def _neighbours(self) -> tuple[np.ndarray, np.ndarray]:
+        tokens = len(self.rows)
+        near, cells = np.empty((tokens, 3), np.int64), np.empty((2, tokens, 3), np.int64)
+        kernels.align.link_cells(self.rows, self.bounds, self.partner, near, cells)
+        return near, cells
 
     @property
     def pairs(self) -> int:
@@ -55,24 +78,50 @@ class Links:
         return sums[: self.pairs] + sums[self.pairs :]
 
 
-def align(hypotheses: Embedded, references: Embedded, context: float) -> Links:
-    """Link text i of one side with text i of the other, by dot product. No text may be empty.
+def align(
+    hypotheses: Embedded,
+    references: Embedded,
+    context: float,
+    left: np.ndarray | None = None,
+    right: np.ndarray | None = None,
+) -> Links:
+    """Link text `left[k]` with text `right[k]`, by dot product. No text may be empty.
 
-    Each of a link's two diagonal neighbours weighs `context`, so that word order counts.
+    By default both are k. Each of a link's two diagonal neighbours weighs `context`, so that word
+    order counts.
     """
-    rows = np.concatenate([hypotheses.ids, references.ids])
-    bounds = np.concatenate([hypotheses.offsets[:-1], references.offsets + len(hypotheses.ids)])
-    widest = int((references.offsets[1:] - references.offsets[:-1]).max())
-    strip = np.empty((kernels.align.STRIP + 3, widest + 4), np.float32)
-    best = np.full(len(rows), -np.inf, np.float32)
-    partner = np.zeros(len(rows), np.int64)
-    a, b = (
-        constant(side.vectors).reshape(len(side.vectors), -1) for side in (hypotheses, references)
-    )
-    kernels.align.find_partners(a, b, rows, bounds, context, strip, best, partner)
-    near, cells = np.empty((len(rows), 3), np.int64), np.empty((2, len(rows), 3), np.int64)
-    kernels.align.link_cells(rows, bounds, partner, near, cells)
-    return Links(rows, bounds, partner, near, cells)
+    if left is None or right is None:
+        left = right = np.arange(len(hypotheses))
+    first = hypotheses.ids, hypotheses.offsets, np.ascontiguousarray(left, np.int64)
+    second = references.ids, references.offsets, np.ascontiguousarray(right, np.int64)
+    bounds, rows = np.empty(2 * len(left) + 1, np.int64), np.empty(_USUAL_TOKENS, np.int64)
+    tokens, longest, cells = kernels.align.lay_out(first, second, bounds, rows)
+    if tokens > _USUAL_TOKENS:
+        kernels.align.lay_out(first, second, bounds, rows := np.empty(tokens, np.int64))
+    rows = rows[:tokens]
+    a, b = constant(hypotheses.vectors), constant(references.vectors)
+    a, b = a.reshape(len(a), -1), b.reshape(len(b), -1)
+    table, places = _NO_TABLE, rows
+    if len(left) >= _LEAST_SHARING:
+        table, places = _shared_similarities(a, b, rows, bounds[len(left)], cells)
+    found = kernels.align.find_partners((a, b, table), places, bounds, longest, context)
+    return Links(rows, bounds, *found, longest)
+
+
+def _shared_similarities(
+    a: np.ndarray, b: np.ndarray, rows: np.ndarray, split: int, cells: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The similarities of the two sides' distinct vectors, and each token's place among those.
+
+    The table is empty unless it has fewer cells than the pairs, as among MBR's candidates.
+    """
+    places = rows.copy()
+    first, second = renumber(places[:split]), renumber(places[split:])
+    if len(first) * len(second) > min(cells // 2, _MOST_SHARED):
+        return _NO_TABLE, rows
+    table = np.empty((len(first) + 3, len(second) + 3), np.float32)
+    kernels.align.similarity_table(a, first, b, second, table)
+    return table, places
 
 
 def link_products(a: Array, b: Array, links: Links) -> Array:
@@ -80,11 +129,8 @@ def link_products(a: Array, b: Array, links: Links) -> Array:
     if not isinstance(a, np.ndarray):
         rows, columns, place = links.distinct_cells()
         return take((take(a, rows) * take(b, columns)).sum(-1), place)
+    if a.shape[1] == 1:
+        return links.similarities[..., None]
     products = np.empty((len(links.rows), 3, a.shape[1]), np.float32)
     kernels.align.cell_products(a, b, links.cells, products)
     return products
-
-
-def with_context(values: Array, context: float) -> Array:
-    """(1 - 2 * context) * at + context * (before + after), for `(tokens, 3)` values at links."""
-    return (1 - 2 * context) * values[:, 1] + context * (values[:, 0] + values[:, 2])

@@ -1,5 +1,6 @@
 """The few operations that NumPy and torch spell differently. Indices are always NumPy's."""
 
+import math
 import sys
 from typing import Any
 
@@ -10,11 +11,13 @@ from vecmetric import kernels
 Array = Any
 """A NumPy array or a torch tensor."""
 Parameters = dict[str, Array]
+_LINE_BYTES = 64
+_NUMPY = np.ndarray, np.generic
 
 
 def namespace(x: Array) -> Any:
     """`numpy` or `torch`, whichever `x` belongs to."""
-    return np if isinstance(x, np.ndarray | np.generic) else sys.modules["torch"]
+    return np if isinstance(x, _NUMPY) else sys.modules["torch"]
 
 
 def constant(x: Array) -> np.ndarray:
@@ -58,9 +61,22 @@ def relu(x: Array) -> Array:
     return np.maximum(x, 0) if isinstance(x, np.ndarray) else x.relu()
 
 
+def at_most(x: Array, limit: float) -> Array:
+    return x.clip(max=limit)
+
+
+def exp(x: Array) -> Array:
+    return namespace(x).exp(x)
+
+
+def log(x: Array) -> Array:
+    return namespace(x).log(x)
+
+
 def softplus(x: Array) -> Array:
-    xp = namespace(x)
-    return relu(x) + xp.log1p(xp.exp(-abs(x)))
+    if isinstance(x, _NUMPY):
+        return np.logaddexp(x, 0)
+    return x.relu() + (-x.abs()).exp().log1p()
 
 
 def sigmoid(x: Array) -> Array:
@@ -74,13 +90,26 @@ def affine(x: Array, weight: Array, bias: Array = 0.0) -> Array:
     """`x @ weight + bias`, for `(n, inputs)`. In NumPy the result is float32."""
     if not isinstance(x, np.ndarray):
         return x @ weight + bias
+    layer = packed(weight, bias)
+    out = np.empty((len(x), layer.shape[1]), np.float32)
+    rows = np.ascontiguousarray(x, np.float32).ravel()
+    kernels.matrix.affine(rows, len(x), layer, out.ravel())
+    return np.ascontiguousarray(out[:, : weight.shape[1]])
+
+
+def packed(weight: np.ndarray, bias: Any) -> np.ndarray:
+    """A layer as the kernels read it: the bias is a last row, and zeros fill up whole vectors."""
     inputs, outputs = weight.shape
-    # The kernel works on whole vectors. Its weights are a copy, with the bias as a last row.
-    padded = np.zeros((inputs + 1, outputs + -outputs % kernels.matrix.LANES), np.float32)
-    padded[:-1, :outputs], padded[-1, :outputs] = weight, bias
-    out = np.empty((len(x), padded.shape[1]), np.float32)
-    kernels.matrix.affine(np.ascontiguousarray(x, np.float32), padded, padded[-1], out)
-    return np.ascontiguousarray(out[:, :outputs])
+    layer = aligned_zeros(inputs + 1, outputs + -outputs % kernels.matrix.LANES)
+    layer[:-1, :outputs], layer[-1, :outputs] = weight, bias
+    return layer
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """In float32, from the start of a cache line: a vector that spans two loads more slowly."""
+    size = math.prod(shape)
+    memory = np.zeros(size + _LINE_BYTES // 4, np.float32)
+    return memory[-memory.ctypes.data % _LINE_BYTES // 4 :][:size].reshape(shape)
 
 
 def dense(x: Array, parameters: Parameters, name: str) -> Array:

@@ -9,17 +9,14 @@ from typing import Any
 import numpy as np
 
 from vecmetric.backends import Embedded
-from vecmetric.formulas import alignment
-from vecmetric.formulas.arrays import Array, Parameters, affine, like, norm, relu, take
+from vecmetric.formulas import alignment, equations
+from vecmetric.formulas.arrays import Array, Parameters, affine, like, norm, take
 from vecmetric.formulas.distances import DISTANCES, WHITENED, closeness, covariance, whitening
-from vecmetric.formulas.model import Encoded, Model, PairScores
+from vecmetric.formulas.model import Encoded, Model, PairScores, Scorer
 from vecmetric.formulas.pooling import pool
 
 _ROUNDING = 2e-5  # Relative distances below this are float32's noise between equal texts.
 _MOST_SAMPLES = 50_000  # Ample for a covariance of several hundred dimensions.
-_SMOOTHING_TOKENS = 8  # People forgive a short sentence more, so its mean takes in perfect tokens.
-_REFERENCE_WEIGHT = 1.5  # Recall agrees with people better than precision does.
-_EXPONENT = 0.6  # Makes the mean squared distance about linear in people's scores.
 _UNRELATED_QUANTILE = 0.25  # Three in four pairs of unrelated texts then score about 0.
 
 
@@ -118,6 +115,9 @@ class AlignedDistance(_Distance):
     def _whitened(self) -> bool:
         return self.standardize or super()._whitened
 
+    def scorer(self, parameters: Parameters) -> Scorer:
+        return (_CosineScorer if self.distance == "cosine" else Scorer)(self, parameters)
+
     def encode(self, parameters: Parameters, reduced: Embedded) -> Encoded:
         vectors = self._transform(parameters, reduced.vectors)
         lengths = norm(vectors)[:, None] + 1e-12
@@ -130,14 +130,10 @@ class AlignedDistance(_Distance):
     ) -> PairScores:
         links, squares, weights = self._link(hypotheses, references)
         unrelated = parameters["unrelated"]
-        relative = squares / unrelated**2
         not_mutual = like(links.partner[links.partner] != np.arange(len(links.rows)), squares)
-        costs = weights * (relative + self.unreturned * relu(1 - relative) * not_mutual)
+        costs = weights * equations.link_cost(squares, not_mutual, unrelated, self.unreturned)
         mean = links.pair_sums(costs) / links.pair_sums(weights)
-        tokens = like(links.sizes.clip(min=2 * _SMOOTHING_TOKENS), mean)
-        added = _SMOOTHING_TOKENS * mean.clip(max=1) ** 4
-        smoothed = mean * (tokens + added) / (tokens + _SMOOTHING_TOKENS)
-        distances = unrelated * (smoothed + 1e-12) ** _EXPONENT
+        distances = equations.aligned_distance(mean, like(links.sizes, mean), unrelated)
         # Vectors have any scale, so the tokens' costs are given in units of the mean weight.
         pair_of = np.repeat(np.tile(np.arange(links.pairs), 2), np.diff(links.bounds))
         usual = take(links.pair_sums(weights) / like(links.sizes, mean), pair_of)
@@ -153,22 +149,61 @@ class AlignedDistance(_Distance):
         """The links, and each token's squared distance and weight."""
         links = alignment.align(hypotheses.texts, references.texts, self.context)
         a, b = hypotheses.texts.vectors, references.texts.vectors
-        weights = links.gather(hypotheses.features, references.features)[:, 0] ** 2
-        weights = weights * like(
-            np.float32(_REFERENCE_WEIGHT) ** (links.partner < links.split), weights
-        )
+        lengths = links.gather(hypotheses.features, references.features)[:, 0]
+        in_reference = like((links.partner < links.split).astype(np.float32), lengths)
         if self.distance == "cosine":
-            cells = relu(1 - alignment.link_products(a[:, None], b[:, None], links)[..., 0])
+            cosines = alignment.link_products(a[:, None], b[:, None], links)[..., 0]
+            squares = equations.squared_cosine_distance(cosines)
         else:
             rows, columns, place = links.distinct_cells()
             x = take(a, rows) * take(hypotheses.features, rows)
             y = take(b, columns) * take(references.features, columns)
-            cells = take(DISTANCES[self.distance](x, y), place)
-        return links, alignment.with_context(cells**2, self.context), weights
+            squares = take(DISTANCES[self.distance](x, y), place) ** 2
+        before, at, after = squares.T
+        squares = equations.with_context(before, at, after, self.context)
+        return links, squares, equations.link_weight(lengths, in_reference)
+
+
+class _CosineScorer(Scorer):
+    """Scores in one kernel, since the alignment has found each link's cosines already."""
+
+    def __init__(self, model: AlignedDistance, parameters: Parameters) -> None:
+        from vecmetric.formulas import compiled_distance
+
+        super().__init__(model, parameters)
+        self._kernels = compiled_distance
+        settings = model.context, model.unreturned, np.sum(parameters["unrelated"])
+        self._settings = tuple(map(float, settings))
+
+    def encode_rows(
+        self, table: np.ndarray, rows: np.ndarray, mean: np.ndarray, out: tuple[Array, Array]
+    ) -> None:
+        if "whitening" in self.parameters or "map" in self.parameters:
+            super().encode_rows(table, rows, mean, out)
+        else:
+            self._kernels.unit_rows(table, rows, mean, out)
+
+    def score(
+        self,
+        hypotheses: Encoded,
+        references: Encoded,
+        left: np.ndarray,
+        right: np.ndarray,
+        overlap: np.ndarray,
+        *sources: Encoded,
+    ) -> PairScores:
+        context, _, unrelated = self._settings
+        links = alignment.align(hypotheses.texts, references.texts, context, left, right)
+        costs, distances = np.empty(len(links.rows)), np.empty(len(left))
+        found = links.rows, links.bounds, links.partner, links.similarities
+        self._kernels.cosine_distances(
+            hypotheses.features, references.features, found, self._settings, costs, distances
+        )
+        return PairScores(*_scored(distances, unrelated), links.partner, costs)
 
 
 def _scored(distances: Array, unrelated: Array) -> tuple[Array, Array]:
     if isinstance(distances, np.ndarray):
-        distances = distances.astype(np.float64)
+        distances = distances.astype(np.float64, copy=False)
     distances = distances * (distances > _ROUNDING * unrelated)
     return closeness(distances / unrelated), distances

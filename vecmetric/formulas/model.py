@@ -6,11 +6,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from vecmetric.backends import Embedded
+from vecmetric.backends.base import Embedded
 from vecmetric.formulas.arrays import Array, Parameters
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Encoded:
     """Texts as a model compares them: their vectors, and any further features of each vector."""
 
@@ -62,6 +62,10 @@ class Model(ABC):
         """The step that has no parameters, which training takes only once for each text."""
         return embedded
 
+    def scorer(self, parameters: Parameters) -> "Scorer":
+        """This model with trained parameters, in the form that scores most quickly."""
+        return Scorer(self, parameters)
+
     @abstractmethod
     def start(self, reduced: Embedded, rng: np.random.Generator, options: Any) -> Parameters:
         """Parameters from which to train, given the training texts and `train.Options`."""
@@ -78,3 +82,31 @@ class Model(ABC):
 
         `overlap` is each pair's chrF from 0 to 1, if the model `reads_overlap`.
         """
+
+
+class Scorer:
+    """A model with fixed parameters. A subclass runs that model's steps in kernels."""
+
+    def __init__(self, model: Model, parameters: Parameters) -> None:
+        self.model, self.parameters = model, parameters
+
+    def encode_rows(
+        self, table: np.ndarray, rows: np.ndarray, mean: np.ndarray, out: tuple[Array, Array]
+    ) -> None:
+        """Fills `out` with the vectors and features that `encode` makes of `table[rows] - mean`."""
+        alone = Embedded(table[rows] - mean, np.arange(len(rows)), np.array([0, len(rows)]))
+        encoded = self.model.encode(self.parameters, alone)
+        out[0][:], out[1][:] = encoded.texts.vectors, encoded.features
+
+    def score(
+        self,
+        hypotheses: Encoded,
+        references: Encoded,
+        left: np.ndarray,
+        right: np.ndarray,
+        overlap: np.ndarray,
+        *sources: Encoded,
+    ) -> PairScores:
+        """`score_pairs`, for text `left[k]` against text `right[k]`, with source k."""
+        sides = hypotheses.take(left), references.take(right)
+        return self.model.score_pairs(self.parameters, *sides, overlap, *sources)

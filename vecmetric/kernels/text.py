@@ -8,5 +8,6 @@ import numpy as np
 
 def code_points(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """`(points, offsets)`: text i is `points[offsets[i]:offsets[i + 1]]`, as read-only uint32."""
-    points = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
-    return points, np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
+    # Python encodes "utf-32" without a look-up, in the machine's order after a mark of four bytes.
+    points = np.frombuffer("".join(texts).encode("utf-32", "surrogatepass"), np.uint32, -1, 4)
+    return points, np.array([0, *accumulate(map(len, texts))], np.int64)

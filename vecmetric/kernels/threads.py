@@ -15,7 +15,7 @@ T = TypeVar("T")
 _MAX_THREADS = 16  # The Python between kernels holds the GIL, which limits what more could gain.
 # Inside `map_slices`: the flag that its outermost call sets when it fails or is interrupted.
 _cancel_flag: ContextVar[np.ndarray] = ContextVar("cancel_flag")
-_NEVER_CANCELLED = np.zeros(1, bool)
+NEVER_CANCELLED = np.zeros(1, bool)
 
 
 def thread_count() -> int:
@@ -88,7 +88,7 @@ def run_interruptibly(work: Callable[[np.ndarray], T], is_long: bool) -> T:
                 return worker.submit(work, cancelled).result()
             finally:
                 cancelled[0] = True
-    cancelled = _cancel_flag.get(_NEVER_CANCELLED)
+    cancelled = _cancel_flag.get(NEVER_CANCELLED)
     result = work(cancelled)
     if cancelled[0]:
         raise CancelledError  # The result is incomplete, and nobody waits for it.

@@ -56,8 +56,9 @@ _WIDE_MARK = re.compile(rf"[，：；！？）](?={_NARROW})(?<!\d[，：](?=\d)
 # Most texts need no change. This finds every character that a rule might act on, unless it is a
 # common mark in its ordinary place, such as a comma that follows a word and precedes a space.
 _SUSPECT = re.compile(
-    rf"""[!-/:;<?@\[\]_`{{}}¿¡£€¥°—。、،؛؟।॥\u200c\u200d{_SUPERSCRIPTS}{_FRACTIONS}{_VARIANTS}{_CJK}]
-    (?<!\S[.,:;!?%)](?=\ \w|\Z)) (?<!\w[-./:](?=\w)) (?<!\w\w'(?=\w)) (?<!\d,(?=\d))
+    rf"""[!"$%'(),./:;<?@\-\[\]_`{{}}¿¡£€¥°—。、،؛؟।॥\u200c\u200d{_SUPERSCRIPTS}{_FRACTIONS}{_VARIANTS}{_CJK}]
+    (?<!\S[.,:;!?%)](?=\ \w|\Z)) (?<!\w[-./:](?=\w)) (?<!\w\w'(?=\w)) (?<![^\WnN]'(?=\w))
+    (?<!\S\ -(?=\ [^\W\d])) (?<!\d,(?=\d))
     (?<!\ [("$](?=\w)) (?<!\w"(?=\ \w|[.,]|\Z)) (?<!\w[.,!?)](?=[".,](?:\ \w|\Z)))
     (?<![.,!?]"(?=\ \w|\Z)) (?<!\A"(?=\w))""",
     re.VERBOSE,
@@ -104,14 +105,15 @@ _SPACING_RULES = _rules(
     (" :", r" : (?<=\d : )(?<!\d{3} : )(?=\d\d\b)", ":"),  # 10 : 30
     ("-", r" - (?<=\d - )(?=\d)", "-"),  # 1990 - 1995
     ("/", r" /(?: |(?=/))", "/"),
-    (" _ ", r" _ (?<=\w _ )(?=\w)", "_"),
-    ("@ ", r"@ (?=[^\W\d])", "@"),
-    (" >", r"<(?: ?/)? ?\w+ >", lambda tag: tag[0].replace(" ", "")),
+    ("_", r" _ (?<=\w _ )(?=\w)", "_"),
+    ("@", r"@ (?=[^\W\d])", "@"),
+    (">", r"<(?: ?/)? ?\w+ >", lambda tag: tag[0].replace(" ", "")),
     ("°", r" (?<=\d )(?=°)| (?<=° )(?=[CFС]\b)", ""),
     # Not before .5, .NET, != or the smiley :-)
     (" ", r" (?=[,)\]}،؛؟।॥]|%(?![\w(])|[!?](?![\w=])|\.(?![\w/])|[:;](?![\w()/-]))", ""),
-    (" ", r"([(\[{¿¡])(?<![:;-]\() ", r"\1"),
-    (" ", r"([$£€¥])(?<!\d.)(?<!\d .) (?=\d)", r"\1"),
+    ("(", r"\((?<![:;-]\() ", "("),
+    *((mark, rf"{re.escape(mark)} ", mark) for mark in "[{¿¡"),
+    *((sign, rf"{re.escape(sign)}(?<!\d.)(?<!\d .) (?=\d)", sign) for sign in "$£€¥"),
     (",", rf",(?=[^\W\d_{_CJK}])", ", "),
     ("....", r"\.{6}(?<!\.{7})(?!\.)", "..."),  # Chinese doubles its ellipsis.
 )

@@ -1,16 +1,19 @@
 """The exact checks fail on what is wrong, in any notation, and on nothing that is right."""
 
 import math
+import random
 from itertools import product
+from operator import attrgetter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vecmetric
 from vecmetric import VecDistanceMetric, VecMLPMetric
+from vecmetric.kernels.text import code_points
 from vecmetric.metrics.vector import checks
-from vecmetric.metrics.vector.checks import language
+from vecmetric.metrics.vector.checks import language, negation, repeats
 from vecmetric.metrics.vector.checks.failure import MAJOR
 from vecmetric.text.typography import normalize
 
@@ -97,6 +100,46 @@ def test_a_text_that_is_compared_many_times_fails_as_a_new_one_would():
     kept = {text: checks.Facts(text) for text in texts}
     for a, b in product(kept, kept):
         assert checks.failures(kept[a], kept[b]) == checks.failures(*map(checks.Facts, (a, b)))
+
+
+def assert_the_screen_misses_nothing(texts):
+    screened = checks.FactList(texts, code_points(texts))
+    whole = list(map(checks.Facts, texts))
+    for i, facts in enumerate(whole):
+        for part in "markup", "repeats", "numbers.found", "negators.count":
+            assert attrgetter(part)(screened[i]) == attrgetter(part)(facts), texts[i]
+    left, right = map(list, zip(*product(range(len(texts)), repeat=2), strict=True))
+    failing = {k for k, i in enumerate(left) if checks.failures(whole[i], whole[right[k]])}
+    assert failing <= set(screened.suspects(left, screened, right))
+
+
+PIECES = [*negation.WORDS, *negation.CHARACTERS, "n't", *"    .a_'5٣²{}<b>%s我のก\u0301\u200dßẞİ"]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.lists(st.sampled_from(PIECES) | st.characters()).map("".join), min_size=1))
+def test_the_screen_misses_nothing(texts):
+    assert_the_screen_misses_nothing(texts[:4])
+
+
+def test_the_screen_misses_no_repeat():
+    rng, texts = random.Random(0), []
+    for _ in range(1500):
+        units = rng.choice(
+            ["ab", "abcdefgh", "我的朋友很高兴", "กขคงจ", ["ß", "SS", "σ", "Σ", "x"]]
+        )
+        words = rng.choices(units, k=rng.randrange(2, 40))
+        start, place = sorted(rng.choices(range(len(words) + 1), k=2))
+        words[place:place] = words[start : start + rng.randrange(30)]
+        texts.append(rng.choice([" ", " ", ", ", ""]).join(words))
+        assert_the_screen_misses_nothing(texts[-1:])
+    assert 300 < sum(bool(repeats.suspicious(text)) for text in texts) < 1200
+
+
+def test_the_screen_clears_ordinary_text():
+    texts = ["The notes on the note were noted.", "Привет, мир!", "我的朋友很高兴。", ""]
+    screened, each = checks.FactList(texts, code_points(texts)), [0, 1, 2, 3]
+    assert screened.suspects(each, screened, each[::-1]) == []
 
 
 def test_a_wrong_number_does_not_hide_a_wrong_unit():

@@ -10,6 +10,7 @@ from vecmetric import VecDistanceMetric, VecMLPMetric, load, read_judgments
 from vecmetric.backends import Embedded, get_backend
 from vecmetric.formulas import alignment
 from vecmetric.formulas.distances import DISTANCES, closeness, covariance
+from vecmetric.formulas.equations import with_context
 from vecmetric.formulas.pooling import POOLINGS
 
 SCIPY_NAMES = {"l1": "cityblock", "l2": "euclidean"}
@@ -65,7 +66,7 @@ def test_alignment_is_the_best_cell_of_each_row_and_column(height, width, contex
     products = alignment.link_products(a[:, None], b[:, None], links)[..., 0]
     best = np.concatenate([cells.max(axis=1), cells.max(axis=0)])
     # The pull toward the diagonal is at most 0.02.
-    assert alignment.with_context(products, context) == pytest.approx(best, abs=0.0201)
+    assert with_context(*products.T, context) == pytest.approx(best, abs=0.0201)
     assert (links.partner[:height] >= height).all()
     assert (links.partner[height:] < height).all()
 

@@ -4,21 +4,23 @@ from functools import partial
 
 import numpy as np
 
-from vecmetric.kernels.jit import Array, kernel, subroutine
-from vecmetric.kernels.threads import run_interruptibly
+from vecmetric.kernels.jit import Array, int32, kernel, subroutine, uint64
+from vecmetric.kernels.threads import NEVER_CANCELLED, run_interruptibly
 
 _VECTORISE = {"reassoc", "contract"}  # Lets sums vectorise, and keeps infinities meaningful.
 STRIP = 62  # Rows of similarities held at once. With a neighbour on each side they fill 16 tiles.
 ORDER_FEATURES = 14  # The columns that `order_features` fills.
+_LANES, _LOWEST = 8, -(1 << 31)  # The int32 values in an AVX2 register, and the lowest of them.
 _LONG_CELLS = 1 << 22  # Fewer similarities than this take well under a second.
 _DIAGONAL_PENALTY = 0.02  # The most that distance from the diagonal costs: it decides near ties.
 _DIAGONAL_SCALE = 10  # The distance, in tokens, that costs half of that.
+_SHARED_COLUMNS = 96  # Of a table of similarities, filled at once: their vectors stay in the cache.
 _MAX_LENGTH = 70  # The length feature is capped at this, so that paragraphs are not penalised.
 
 
 @partial(subroutine, fastmath=_VECTORISE)
-def _similarities(a: Array, rows: Array, b: Array, columns: Array, out: Array) -> None:
-    """`out[i, j + 1] = a[rows[i]] . b[columns[j]]`, in tiles of four by three.
+def _similarities(a: Array, rows: Array, b: Array, columns: Array, out: Array, skip: int) -> None:
+    """`out[i, skip + j + 1] = a[rows[i]] . b[columns[j]]`, in tiles of four by three.
 
     Tiles at the edges repeat the last vector, so equal vectors give bit-equal results everywhere.
     """
@@ -38,67 +40,140 @@ def _similarities(a: Array, rows: Array, b: Array, columns: Array, out: Array) -
                 s10, s11, s12 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2
                 s20, s21, s22 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2
                 s30, s31, s32 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2
-            out[i, j + 1], out[i, j + 2], out[i, j + 3] = s00, s01, s02
-            out[i + 1, j + 1], out[i + 1, j + 2], out[i + 1, j + 3] = s10, s11, s12
-            out[i + 2, j + 1], out[i + 2, j + 2], out[i + 2, j + 3] = s20, s21, s22
-            out[i + 3, j + 1], out[i + 3, j + 2], out[i + 3, j + 3] = s30, s31, s32
+            at = skip + j + 1
+            out[i, at], out[i, at + 1], out[i, at + 2] = s00, s01, s02
+            out[i + 1, at], out[i + 1, at + 1], out[i + 1, at + 2] = s10, s11, s12
+            out[i + 2, at], out[i + 2, at + 1], out[i + 2, at + 2] = s20, s21, s22
+            out[i + 3, at], out[i + 3, at + 1], out[i + 3, at + 2] = s30, s31, s32
+
+
+@kernel
+def start_rows(counts: tuple, left: Array, right: Array, rows: Array) -> int:
+    """Rows `[0, 1, 0, known tokens, tokens, 1 if both texts have tokens]`. Returns how many do."""
+    (tokens, known, other_tokens, other_known), filled = counts, 0
+    for k in range(len(rows)):
+        i, j, row = left[k], right[k], rows[k]
+        row[0], row[1], row[2] = 0, 1, 0
+        row[3], row[4] = known[i] + other_known[j], tokens[i] + other_tokens[j]
+        row[5] = both = tokens[i] > 0 and other_tokens[j] > 0
+        filled += both
+    return filled
+
+
+@kernel
+def lay_out(first: tuple, second: tuple, bounds: Array, rows: Array) -> tuple[int, int, int]:
+    """Lays the `chosen` texts of two sides `(ids, offsets, chosen)` end to end in `rows`.
+
+    `bounds` gets where each starts. Returns the tokens of all, which are left out if they are too
+    many for `rows`; those of the longest text; and the cells of all pairs.
+    """
+    pairs = (len(bounds) - 1) // 2
+    longest = cells = bounds[0] = 0
+    for side in range(2):
+        ids, offsets, chosen = second if side else first
+        for pair in range(pairs):
+            text = side * pairs + pair
+            source = ids[offsets[chosen[pair]] : offsets[chosen[pair] + 1]]
+            bounds[text + 1], longest = bounds[text] + len(source), max(longest, len(source))
+            cells += side * len(source) * (bounds[pair + 1] - bounds[pair])
+            target = rows[bounds[text] : bounds[text + 1]]
+            for token in range(len(target)):
+                target[token] = source[token]
+    return bounds[-1], longest, cells
+
+
+@kernel
+def similarity_table(a: Array, rows: Array, b: Array, columns: Array, table: Array) -> None:
+    """`table[i, j + 1] = a[rows[i]] . b[columns[j]]`. It needs three spare rows and columns."""
+    for first in range(0, len(columns), _SHARED_COLUMNS):
+        _similarities(a, rows, b, columns[first : first + _SHARED_COLUMNS], table, first)
 
 
 def find_partners(
-    a: Array,
-    b: Array,
+    vectors: tuple[Array, Array, Array],
     rows: Array,
     bounds: Array,
+    longest: int,
     context: float,
-    strip: Array,
-    best: Array,
-    partner: Array,
-) -> None:
-    """Greedy matching: each token's `partner` is the most similar token on the other side.
+) -> tuple[Array, Array]:
+    """Greedy matching: each token's partner is the most similar token on the other side.
 
-    `bounds` cuts `rows` into the hypotheses, which index `a`, and then the references, which index
-    `b`. With dot products s and the distance d from the diagonal, a cell scores
+    `bounds` cuts `rows` into the hypotheses and then the references. They index the first two
+    of `vectors` or, unless it is empty, the third: a `similarity_table`. With dot products s and
+    the distance d from the diagonal, a cell scores
     (1 - 2 context) s[i, j] + context (s[i-1, j-1] + s[i+1, j+1]) - penalty d / (d + scale).
-    `strip` and `best` (all -inf) are scratch buffers.
+    Returns the partners, and those three dot products at each token's link.
     """
-    call = partial(_find_partners, (a, b), rows, bounds, context, (strip, best, partner))
-    run_interruptibly(call, len(rows) * strip.shape[1] > _LONG_CELLS)
+    strip = np.zeros((min(longest, STRIP) + 6, longest + 2 * _LANES), np.float32)
+    found = np.empty(len(rows), np.int64), np.empty((len(rows), 3), np.float32)
+    arguments = vectors, rows, bounds, context, (strip, *found)
+    if longest <= STRIP:  # The callers' chunks of such texts end too soon to need interrupting.
+        _find_partners(*arguments, NEVER_CANCELLED)
+    else:
+        run_interruptibly(partial(_find_partners, *arguments), len(rows) * longest > _LONG_CELLS)
+    return found
+
+
+@subroutine
+def _ordered(value: float) -> int:
+    """An int32 that sorts as the float32 `value` does. Only integers' maxima are vectorised."""
+    bits = np.float32(value).view(np.int32)
+    return int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
 @kernel
 def _find_partners(
     vectors: tuple, rows: Array, bounds: Array, context: float, buffers: tuple, cancelled: Array
 ) -> None:
-    (a, b), (strip, best, partner) = vectors, buffers
+    (a, b, table), (strip, partner, at_links) = vectors, buffers
     pairs = (len(bounds) - 1) // 2
     side, centre = np.float32(context), np.float32(1 - 2 * context)
-    penalty, scale, cells = np.float32(_DIAGONAL_PENALTY), np.float32(_DIAGONAL_SCALE), strip[-1]
+    penalty, scale = np.float32(_DIAGONAL_PENALTY), np.float32(_DIAGONAL_SCALE)
+    cells, column_best = strip[-1].view(np.int32), strip[-2].view(np.int32)
+    column_partner = strip[-3].view(np.int32)
     for pair in range(pairs):
         h0, r0 = bounds[pair], bounds[pairs + pair]
         height, width = bounds[pair + 1] - h0, bounds[pairs + pair + 1] - r0
-        column_best, column_partner = best[r0 : r0 + width], partner[r0 : r0 + width]
+        columns, padded = rows[r0 : r0 + width], (width + _LANES - 1) // _LANES * _LANES
+        for j in range(padded):
+            column_best[j], column_partner[j] = _LOWEST, 0
         for first in range(0, height, STRIP):
             if cancelled[0]:
                 return
             low, high = max(first - 1, 0), min(first + STRIP + 1, height)
-            _similarities(a, rows[h0 + low : h0 + high], b, rows[r0 : r0 + width], strip)
+            if not len(table):
+                _similarities(a, rows[h0 + low : h0 + high], b, columns, strip, 0)
             for i in range(high - low):
-                strip[i, 0], strip[i, width + 1] = strip[i, 1], strip[i, width]
+                row = strip[i]
+                if len(table):
+                    known = table[rows[h0 + low + i]]
+                    for j in range(width):
+                        row[j + 1] = known[uint64(columns[j] + 1)]
+                row[0], row[width + 1] = row[1], row[width]
             for i in range(first, min(first + STRIP, height)):
-                up, here, down = max(i - 1, 0) - low, i - low, min(i + 1, height - 1) - low
-                diagonal = np.float32((i + 0.5) * width / height - 0.5)
-                for j in range(width):
-                    away = abs(np.float32(j) - diagonal)
-                    cell = centre * strip[here, j + 1] + side * (strip[up, j] + strip[down, j + 2])
-                    cells[j] = cell - penalty * away / (away + scale)
-                top, top_at = cells[0], 0
-                for j in range(width):
-                    better = cells[j] > column_best[j]
-                    column_best[j] = cells[j] if better else column_best[j]
-                    column_partner[j] = h0 + i if better else column_partner[j]
-                    top_at = j if cells[j] > top else top_at
-                    top = max(top, cells[j])
-                partner[h0 + i] = r0 + top_at
+                up, down = strip[max(i - 1, 0) - low], strip[min(i + 1, height - 1) - low]
+                here, diagonal = strip[i - low], np.float32((i + 0.5) * width / height - 0.5)
+                # Whole vectors of integers: loops in which the processor takes eight cells at once.
+                top, at = int32(_LOWEST), int32(width)
+                for j in range(padded):
+                    away = abs(np.float32(int32(j)) - diagonal)
+                    cell = centre * here[j + 1] + side * (up[j] + down[j + 2])
+                    key = _ordered(cell - penalty * away / (away + scale))
+                    cells[j] = key if int32(j) < int32(width) else int32(_LOWEST)
+                for j in range(padded):
+                    key, best, linked = cells[j], column_best[j], column_partner[j]
+                    column_partner[j] = int32(i) if key > best else linked
+                    column_best[j], top = max(key, best), max(key, top)
+                for j in range(padded):
+                    at = min(at, int32(j) if cells[j] == top else int32(width))
+                partner[h0 + i], own = r0 + at, at_links[h0 + i]
+                own[0], own[1], own[2] = up[at], here[at + 1], down[at + 2]
+            for j in range(width):
+                i, own = column_partner[j], at_links[r0 + j]
+                partner[r0 + j] = h0 + i
+                if i >= first:
+                    own[0], own[1] = strip[max(i - 1, 0) - low, j], strip[i - low, j + 1]
+                    own[2] = strip[min(i + 1, height - 1) - low, j + 2]
 
 
 @kernel
@@ -138,40 +213,66 @@ def cell_products(a: Array, b: Array, cells: Array, out: Array) -> None:
 @subroutine
 def _squash(value: float, half: float) -> float:
     """Softsign: maps any value to between -1 and 1, and `half`, a typical size, to 0.5."""
-    return value / (abs(value) + half)
+    return np.float32(value) / np.float32(abs(value) + half)  # type: ignore[return-value]
+
+
+@subroutine
+def count_links(partner: Array, fertility: Array) -> None:
+    """Adds to zeroed `fertility` how many tokens link to each one."""
+    for token in range(len(partner)):
+        fertility[partner[token]] += 1
+
+
+@subroutine
+def text_order_features(
+    bounds: Array, text: int, partner: Array, fertility: Array, out: Array, step: int
+) -> None:
+    """The word order features of a text's token i, from -1 to 1, go to `out[i * step:]`.
+
+    The last three are zero: only models of format 1 read them, from `order_features`.
+    """
+    pairs = (len(bounds) - 1) // 2
+    other = (text + pairs) % (2 * pairs)
+    first, last = bounds[text], bounds[text + 1] - 1
+    length, other_length = last + 1 - first, bounds[other + 1] - bounds[other]
+    for token in range(first, last + 1):
+        row, link = out[(token - first) * step :], partner[token]
+        jump_in = link - partner[token - 1] - 1 if token > first else link - bounds[other]
+        jump_out = partner[token + 1] - link - 1 if token < last else bounds[other + 1] - link - 1
+        drift = link - bounds[other] + 0.5 - (token - first + 0.5) * other_length / length
+        row[0] = partner[link] != token  # Not a mutual best match.
+        row[1] = _squash(fertility[token], 2.0)  # How many tokens link to this one.
+        row[2] = _squash(fertility[link], 2.0)
+        row[3] = jump_in != 0  # A run of consecutive links starts here.
+        row[4] = jump_out != 0
+        row[5] = _squash(jump_in, 3.0)
+        row[6] = _squash(jump_out, 3.0)
+        row[7] = _squash(abs(drift), 8.0)  # The distance from the diagonal.
+        row[8] = _squash(abs(partner[link] - token), 3.0)
+        row[9] = token == first
+        row[10] = token == last
+        row[11] = row[12] = row[13] = 0
 
 
 @kernel
 def order_features(
-    bounds: Array, partner: Array, near: Array, nearness: Array, fertility: Array, out: Array
+    bounds: Array, partner: Array, nearness: Array, fertility: Array, out: Array
 ) -> None:
-    """Each token's word order features, from -1 to 1. `fertility` is a zeroed scratch buffer."""
+    """Fill flat `out` with each token's `text_order_features`. `fertility` is zeroed scratch.
+
+    Unless `nearness` is empty, the last three describe the pair: its lengths and its `nearness`.
+    """
     pairs = (len(bounds) - 1) // 2
-    for token in range(len(partner)):
-        fertility[partner[token]] += 1
+    count_links(partner, fertility)
     for text in range(2 * pairs):
-        other = (text + pairs) % (2 * pairs)
+        own, other = out[bounds[text] * ORDER_FEATURES :], (text + pairs) % (2 * pairs)
+        text_order_features(bounds, text, partner, fertility, own, ORDER_FEATURES)
         length, other_length = bounds[text + 1] - bounds[text], bounds[other + 1] - bounds[other]
-        for token in range(bounds[text], bounds[text + 1]):
-            link, before, after = partner[token], near[token, 0], near[token, 2]
-            jump_in = link - partner[before] - 1 if before < token else link - bounds[other]
-            jump_out = partner[after] - link - 1 if after > token else bounds[other + 1] - link - 1
-            diagonal = (token - bounds[text] + 0.5) * other_length / length
-            drift = link - bounds[other] + 0.5 - diagonal
-            out[token, 0] = partner[link] != token  # Not a mutual best match.
-            out[token, 1] = _squash(fertility[token], 2.0)  # How many tokens link to this one.
-            out[token, 2] = _squash(fertility[link], 2.0)
-            out[token, 3] = jump_in != 0  # A run of consecutive links starts here.
-            out[token, 4] = jump_out != 0
-            out[token, 5] = _squash(jump_in, 3.0)
-            out[token, 6] = _squash(jump_out, 3.0)
-            out[token, 7] = _squash(abs(drift), 8.0)  # The distance from the diagonal.
-            out[token, 8] = _squash(abs(partner[link] - token), 3.0)
-            out[token, 9] = before == token  # The text's first token.
-            out[token, 10] = after == token
-            out[token, 11] = (length - other_length) / (length + other_length)
-            out[token, 12] = _squash(min(length + other_length, _MAX_LENGTH), 30.0)
-            out[token, 13] = nearness[text % pairs]
+        for token in range(length if len(nearness) else 0):
+            row = own[token * ORDER_FEATURES :]
+            row[11] = (length - other_length) / (length + other_length)
+            row[12] = _squash(min(length + other_length, _MAX_LENGTH), 30.0)
+            row[13] = nearness[text % pairs]
 
 
 @kernel

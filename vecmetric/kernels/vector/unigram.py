@@ -141,3 +141,27 @@ def number_distinct(ids: Array, slots: Array, distinct: Array) -> int:
             slots[slot] = count
         ids[token] = slots[slot] - 1
     return count
+
+
+@kernel
+def assign_rows(segmented: tuple, table: tuple, count: int, rows: Array, lengths: Array) -> tuple:
+    """Fills `rows` with the place of each token's id in `listed`, and `lengths` for each text.
+
+    `segmented` is what `segment` wrote. `listed` has `count` ids, and gets the new ones. Returns
+    the new count, or -1 if they do not fit; and the highest id. An entry of `places` is trusted
+    only where `listed` confirms it, so a call whose count is not kept leaves no trace.
+    """
+    (tokens, bounds), (places, listed), highest = segmented, table, 0
+    for text in range(len(lengths)):
+        lengths[text] = bounds[text + 1] - bounds[text]
+    for token in range(len(rows)):
+        piece = tokens[token, 0]
+        row, highest = places[piece], max(highest, piece)
+        if row >= count or listed[row] != piece:
+            if count == len(listed):
+                return -1, highest
+            row = places[piece] = count
+            listed[row] = piece
+            count += 1
+        rows[token] = row
+    return count, highest

@@ -3,84 +3,40 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from itertools import chain, starmap
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-from sacrebleu.metrics.base import Score
 
-from vecmetric.backends import Backend, get_backend, parse_name
+from vecmetric.backends import get_backend, parse_name
 from vecmetric.backends.entries import ENCODERS
 from vecmetric.core.batch import Batch
-from vecmetric.core.blocks import cut
 from vecmetric.core.explanation import Evidence, Explanation, explain_pair
-from vecmetric.core.mean_metric import MeanMetric, short_hash
+from vecmetric.core.mean_metric import short_hash
 from vecmetric.core.metric import SourceUse, Streams, Texts, best_places
-from vecmetric.core.prepared_metric import Pairs, PreparedMetric
-from vecmetric.formulas.model import Encoded, Model, PairScores
 from vecmetric.io import store
-from vecmetric.kernels.threads import map_slices
 from vecmetric.metrics.lexical.chrf import CHRF
 from vecmetric.metrics.vector import checks
-from vecmetric.metrics.vector.checks.failure import Failure
+from vecmetric.metrics.vector.scoring import VectorScoring
 from vecmetric.metrics.vector.token_costs import (
     THRESHOLDS,
     TokenCosts,
-    by_pair,
     located,
     located_failures,
 )
 from vecmetric.text import typography
 from vecmetric.text.typography import normalize
 
-_CHUNK_TOKENS = 8192  # Compared at once: few enough for the processor's cache.
-_FACTS_BYTES = 700  # About what the checks keep of a sentence, beside its characters.
-_LOW_COVERAGE = 0.5  # With fewer known tokens than this share, the vectors suit another language.
 
-
-class VectorScore(Score):
-    """A score with the mean `distance` behind it, and the share of tokens in the vocabulary."""
-
-    def __init__(self, name: str, score: float, distance: float, coverage: float) -> None:
-        super().__init__(name, score)
-        self.distance = distance
-        self.coverage = coverage
-        self._verbose = f"(distance = {distance:.4f} coverage = {coverage:.1%})"
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """Encoded texts, and for each the count of its tokens and of those in the vocabulary."""
-
-    encoded: Encoded
-    tokens: np.ndarray
-    known: np.ndarray
-    characters: Any
-    """The texts as chrF prepares them, for a model that reads its score."""
-    facts: list[checks.Facts]
-    """The texts as the exact checks read them, for a metric that has those."""
-
-    @property
-    def nbytes(self) -> int:
-        texts = sum(_FACTS_BYTES + len(facts.text) for facts in self.facts)
-        return (
-            texts + self.encoded.nbytes + (0 if self.characters is None else self.characters.nbytes)
-        )
-
-
-class VectorMetric(PreparedMetric, MeanMetric):
-    """A `Model` on a `Backend`. Rows are `[score, 1, distance, known tokens, tokens, pairs]`."""
+class VectorMetric(VectorScoring):
+    """Adds to the scoring the choice of a backend, names, saving, and explanations."""
 
     uses_backend = uses_device = uses_precision = True
-    pooling: str
-    _model: Model
     _arrays: store.Arrays | None = None
     """What training produced; `None` before that."""
     _digest: str | None = None
-    _checks = False
-    """Whether the exact checks add their costs. A saved model has them if its config says so."""
 
     def __init__(
         self,
@@ -91,13 +47,11 @@ class VectorMetric(PreparedMetric, MeanMetric):
         references: Streams | None,
         sources: Texts | None,
     ) -> None:
-        self.backend: Backend = get_backend(
-            backend, trg_lang=trg_lang, device=device, precision=precision
-        )
+        self.backend = get_backend(backend, trg_lang=trg_lang, device=device, precision=precision)
         self.prepares_with_source = self.backend.needs_source
         self.runs_encoder = self.backend.contextual
         # An encoder gives each token its own vector, of up to 12 KB.
-        self.block_characters = 1 << 14 if self.runs_encoder else 1 << 17
+        self.block_characters = 1 << 14 if self.runs_encoder else 1 << 16
         self.threaded = not self.runs_encoder  # torch brings its own threads.
         self._chrf = CHRF()
         self._checks = self.pooling == "align"  # Pooled vectors stay as the papers define them.
@@ -115,10 +69,6 @@ class VectorMetric(PreparedMetric, MeanMetric):
     def _choices(self) -> dict[str, Any]:
         """The constructor's arguments that choose the model."""
 
-    @abstractmethod
-    def _parameters(self) -> store.Arrays:
-        """The model's parameters, or an error if it needs training first."""
-
     @property
     def source_use(self) -> SourceUse:  # type: ignore[override]
         if self.backend.needs_source:
@@ -132,11 +82,6 @@ class VectorMetric(PreparedMetric, MeanMetric):
     @property
     def compares_by_score(self) -> bool:
         return self._choices().get("head") != "pair"
-
-    def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
-        # A first download belongs on the caller's thread, where Ctrl-C can stop it.
-        if self.threaded and len(systems[0]) > 1:
-            self.backend.embed([], [])
 
     def _signs(
         self, systems: list[list[str]], references: Streams | None, sources: Texts | None
@@ -270,10 +215,6 @@ class VectorMetric(PreparedMetric, MeanMetric):
         self._arrays, self._digest = arrays, store.digest(arrays)
         self._forget_prepared()
 
-    def _encoder(self) -> Backend:
-        """The backend as this metric runs it."""
-        return self.backend
-
     def signature_options(self) -> dict[str, Any]:
         checked = checks.VERSION if self._checks else None
         own = {"typography": typography.VERSION, "checks": checked, "weights": self._digest}
@@ -287,100 +228,10 @@ class VectorMetric(PreparedMetric, MeanMetric):
             return [] if model == "fast" else [model]
         return [f"{str(model).rpartition('/')[2]}@{short_hash(str(signature))[:6]}"]
 
-    def prepare(self, texts: list[str], sources: list[str] | None) -> Prepared:
-        parameters = self._parameters()
-        texts = list(map(normalize, texts))
-        embedded = self._encoder().embed(texts, sources and list(map(normalize, sources)))
-        tokens = known = embedded.offsets[1:] - embedded.offsets[:-1]
-        if embedded.known is not None and not embedded.known.all():
-            counted = np.concatenate([[0], np.cumsum(embedded.known[embedded.ids])])
-            known = np.diff(counted[embedded.offsets])
-            if known.sum() < _LOW_COVERAGE * tokens.sum():
-                warnings.warn(
-                    f"{self.name}: low coverage, under half of the tokens are in the backend's "
-                    "vocabulary. Use vectors that were made for this language.",
-                    stacklevel=2,
-                )
-        encoded = self._model.encode(parameters, self._model.reduce(embedded))
-        characters = self._chrf.prepare(texts, None) if self._model.reads_overlap else None
-        facts = list(map(checks.Facts, texts)) if self._checks else []
-        return Prepared(encoded, tokens, known, characters, facts)
-
-    def pair_rows(self, pairs: Pairs, by_token: dict[int, TokenCosts] | None = None) -> np.ndarray:
-        """`by_token`, if given, receives the tokens' costs of each pair that has no blank text."""
-        hypotheses, references, left, right = pairs[:4]
-        rows = np.zeros((len(left), 6))
-        rows[:, 1] = 1
-        rows[:, 3] = hypotheses.known[left] + references.known[right]
-        rows[:, 4] = hypotheses.tokens[left] + references.tokens[right]
-        rows[:, 5] = hypotheses.tokens[left] * references.tokens[right] > 0
-        live = rows[:, 5].nonzero()[0]
-        if not len(live):
-            return rows
-        pairs = pairs if len(live) == len(rows) else pairs.take(live)
-        overlap = self._overlap(pairs)
-        chunks = cut(rows[live, 4].cumsum(), _CHUNK_TOKENS)
-
-        def work(first: int, last: int) -> None:
-            for chunk in starmap(slice, chunks[first:last]):
-                scored = self._score_pairs(pairs.take(chunk), overlap[chunk])
-                rows[live[chunk], 0], rows[live[chunk], 2] = scored.scores, scored.distances
-                if by_token is not None:
-                    own = live[chunk]
-                    found = by_pair(
-                        scored, hypotheses.tokens[left[own]], references.tokens[right[own]]
-                    )
-                    by_token.update(zip(own.tolist(), found, strict=True))
-
-        map_slices(work, len(chunks), 1 if self._model.threaded else len(chunks))
-        if self._checks:
-            costs = self._check_costs(pairs)
-            rows[live, 0] *= np.exp(-costs)
-            rows[live, 2] += costs * self._parameters().get("unrelated", 1)
-        return rows
-
-    def _check_costs(self, pairs: Pairs) -> np.ndarray:
-        """What each pair's failed checks add to its distance, in units of the model's scale."""
-        own, theirs, costs = (
-            pairs.hypotheses.facts,
-            pairs.references.facts,
-            np.zeros(len(pairs.left)),
-        )
-        for k, (i, j) in enumerate(zip(pairs.left.tolist(), pairs.right.tolist(), strict=True)):
-            if failed := self._failures(own[i], theirs[j]):
-                costs[k] = sum(failure.cost for failure in failed)
-        return costs
-
-    def _failures(self, hypothesis: checks.Facts, other: checks.Facts) -> list[Failure]:
-        return checks.failures(hypothesis, other)
-
-    def _overlap(self, pairs: Pairs) -> np.ndarray:
-        """Each pair's chrF from 0 to 1, for a model that reads it."""
-        hypotheses, references, left, right = pairs[:4]
-        if not self._model.reads_overlap:
-            return np.zeros(len(left))
-        rows = self._chrf.pair_rows(
-            Pairs(hypotheses.characters, references.characters, left, right)
-        )
-        return self._chrf.score_rows(rows) / 100
-
-    def _score_pairs(self, pairs: Pairs, overlap: np.ndarray) -> PairScores:
-        sides = (
-            pairs.hypotheses.encoded.take(pairs.left),
-            pairs.references.encoded.take(pairs.right),
-        )
-        sources = [pairs.sources.encoded.take(pairs.segment)] if pairs.sources else []
-        return self._model.score_pairs(self._parameters(), *sides, overlap, *sources)
-
     def _preferences(self, batches: list[Batch]) -> np.ndarray:
         """`compare`, for the two systems' batches of one block."""
         first, second = (self.score_rows(self.batch_rows(batch)) for batch in batches)
         return np.sign(first - second).astype(np.int64)
-
-    def score_total(self, total: np.ndarray) -> VectorScore:
-        score, count, distance, known, tokens, pairs = total.tolist()
-        coverage = known / tokens if tokens else 1.0
-        return VectorScore(self.name, score / max(count, 1), distance / max(pairs, 1), coverage)
 
 
 @cache

@@ -4,32 +4,35 @@ Vectors hardly tell `2,5 g` from `2,5 mg`, or a text from its double, so these a
 A check fails only where it is sure. Its cost adds to the distance, and never depends on the model.
 """
 
-import re
+from typing import Any
 
-from vecmetric.metrics.vector.checks import markup, negation, numbers, numerals, repeats
+from vecmetric.metrics.vector.checks import markup, negation, numbers, numerals, repeats, screen
 from vecmetric.metrics.vector.checks.failure import Failure
 
 VERSION = "1"
 """Shown in signatures. Any change to what `failures` returns needs a new one."""
 
-_DIGIT = re.compile(r"\d")
+_OF_BOTH = screen.EVERYTHING - screen.REPEATS  # Only a hypothesis must not repeat.
 
 
 class Facts:
     """A normalised text, and what the checks compare in it.
 
     Whatever depends on one text alone is found once, since MBR compares it with hundreds of others.
+    `flags` are the screen's, and spare the search for what the text cannot have.
     """
 
     __slots__ = ("_longest_run", "_repeats", "markup", "negators", "numbers", "text")
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, flags: int = screen.EVERYTHING) -> None:
         self.text = text
-        self.markup = markup.find(text)
-        found = numerals.find(markup.masked(text, self.markup)) if _DIGIT.search(text) else []
+        self.markup = markup.find(text) if flags & screen.MARKUP else []
+        found = numerals.find(markup.masked(text, self.markup)) if flags & screen.NUMBERS else []
         self.numbers = numbers.Numbers(text, found)
-        self.negators = negation.Negators(text)
-        self._repeats: list[repeats.Run] | None = None
+        self.negators = negation.Negators(
+            text, negation.count(text) if flags & screen.NEGATION else 0
+        )
+        self._repeats: list[repeats.Run] | None = None if flags & screen.REPEATS else []
         self._longest_run: float | None = None
 
     @property
@@ -43,6 +46,28 @@ class Facts:
         if self._longest_run is None:
             self._longest_run = repeats.longest(self.text)
         return self._longest_run
+
+
+class FactList:
+    """The `Facts` of some normalised texts. Each is found only when it is first asked for."""
+
+    __slots__ = ("_facts", "_flags", "_texts")
+
+    def __init__(self, texts: list[str], points: tuple[Any, Any]) -> None:
+        """`points` are the `code_points` of the texts."""
+        self._texts, self._flags = texts, screen.flags(*points)
+        self._facts: list[Facts | None] = [None] * len(texts)
+
+    def __getitem__(self, i: int) -> Facts:
+        facts = self._facts[i]
+        if facts is None:
+            facts = self._facts[i] = Facts(self._texts[i], self._flags[i])
+        return facts
+
+    def suspects(self, left: list[int], others: "FactList", right: list[int]) -> list[int]:
+        """Each k at which `failures(self[left[k]], others[right[k]])` could find any."""
+        own, theirs = self._flags, others._flags
+        return [k for k, i in enumerate(left) if own[i] or theirs[right[k]] & _OF_BOTH]
 
 
 def failures(hypothesis: Facts, other: Facts) -> list[Failure]:

@@ -1,11 +1,13 @@
 """Placeholders and tags, which a translation must keep exactly, in any order."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, OTHER, Failure
 
+OPENERS = "{<%"
+"""Every mark starts with one of these."""
 _MARK = re.compile(
     r"""\{\{?\ ?[\w.:!$-]{0,60}\ ?\}\}?                          # {name}, {0}, {{ user.name }}
     | %(?<![\d%]%)(?:\(\w+\)|\d+\$)?[-+0]?\d*(?:\.\d+)?l{0,2}[sdifu@](?![A-Za-z])  # %d, %1$s
@@ -29,10 +31,8 @@ class Mark(NamedTuple):
 
 def find(text: str) -> list[Mark]:
     """The placeholders and tags. A closing tag with no opening one gets a name of its own."""
-    if "{" not in text and "<" not in text and "%" not in text:
-        return []
     marks: list[Mark] = []
-    opened: Counter[str] = Counter()
+    opened: defaultdict[str, int] = defaultdict(int)
     has_branches = _ICU_CHOICE.search(text)
     for match in _MARK.finditer(text):
         if tag := (match["tag"] or "").lower():

@@ -7,8 +7,11 @@ from itertools import islice
 from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, MAJOR, OTHER, Failure
 
 # `no` and `non` are left out: they mean `in the` in Portuguese, and are often a mere prefix.
+WORDS = ("not", "never", "nicht", "niemals", "nie", "niet", "nooit", "não", "nunca", "не")
+CHARACTERS = "不没沒未"
+# Each choice starts with a fixed character, which lets the search skip the others quickly.
 _NEGATOR = re.compile(
-    r"n(?:(?<!\wn)(?:ot|ever|icht|iemals|ie|iet|ooit|ão|unca)|'t)\b|н(?<!\wн)е\b|[不没沒未]"
+    "|".join([*(rf"{word}\b(?<!\w{word})" for word in WORDS), r"n't\b", *CHARACTERS])
 )
 _OTHER_NEGATOR = re.compile(
     r"\b(?:no|no(?:ne|r|thing|body)|neither|cannot|without|hardly|kein\w*|nichts|niemand|weder|ohne"
@@ -27,8 +30,8 @@ class Negators:
 
     __slots__ = ("_gaps", "count", "text")
 
-    def __init__(self, text: str) -> None:
-        self.text, self.count = text, len(_NEGATOR.findall(text))
+    def __init__(self, text: str, count: int) -> None:
+        self.text, self.count = text, count
         self._gaps: list[tuple[int, int, str]] | None = None
 
     @property
@@ -37,6 +40,10 @@ class Negators:
         if self._gaps is None:
             self._gaps = list(_gaps(self.text))
         return self._gaps
+
+
+def count(text: str) -> int:
+    return len(_NEGATOR.findall(text))
 
 
 def compare(own: Negators, theirs: Negators) -> list[Failure]:

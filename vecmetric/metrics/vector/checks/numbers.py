@@ -25,13 +25,23 @@ _Numbers = list[Number]
 class Numbers:
     """The numbers of one text. What only some comparisons need is found once, when first asked."""
 
-    __slots__ = ("_gaps", "_says_minus", "_tells_time", "_words", "found", "meanings", "text")
+    __slots__ = (
+        "_all_gaps",
+        "_gaps",
+        "_says_minus",
+        "_tells_time",
+        "_words",
+        "found",
+        "meanings",
+        "text",
+    )
 
     def __init__(self, text: str, found: _Numbers) -> None:
         self.text, self.found = text, found
         self.meanings = [number[:_MEANING] for number in found]
         """Two texts in which these are equal need no comparison."""
         self._gaps: dict[Number, str] = {}
+        self._all_gaps: list[str] | None = None
         self._says_minus: bool | None = None
         self._tells_time: bool | None = None
         self._words: Counter[float] | None = None
@@ -56,14 +66,26 @@ class Numbers:
 
     def leaves_gap(self, number: Number, other: str) -> bool:
         """Whether the words on both sides of this number stand side by side in `other` alone."""
+        closed = self._gap(number)
+        return bool(closed) and closed in other
+
+    def _gap(self, number: Number) -> str:
         closed = self._gaps.get(number)
         if closed is None:
-            closed = self._gaps[number] = _words_around(number, self.text)
-        return bool(closed) and closed in other and closed not in self.text
+            closed = _words_around(number, self.text)
+            closed = self._gaps[number] = "" if closed in self.text else closed
+        return closed
 
     def may_be_missed(self, other: str) -> bool:
         """Whether any of these numbers could fail against a text that has none."""
-        return any(_is_long(number) or self.leaves_gap(number, other) for number in self.found)
+        if self._all_gaps is None:
+            # An empty string is in every text.
+            gaps = ("" if _is_long(number) else self._gap(number) or None for number in self.found)
+            self._all_gaps = [gap for gap in gaps if gap is not None]
+        for gap in self._all_gaps:  # noqa: SIM110 (a loop is the faster, for each pair)
+            if gap in other:
+                return True
+        return False
 
 
 def compare(own: Numbers, theirs: Numbers) -> list[Failure]:
@@ -75,14 +97,15 @@ def compare(own: Numbers, theirs: Numbers) -> list[Failure]:
     """
     if own.found and theirs.found:
         found, added, lost = _compare_alike(own, theirs)
-    elif own.may_be_missed(theirs.text) or theirs.may_be_missed(own.text):
+    elif own.may_be_missed(theirs.text) if own.found else theirs.may_be_missed(own.text):
         found, added, lost = [], own.found, theirs.found
     else:
         return []
     if not (added or lost):
         return found
-    added, lost = _unexcused(added, own, theirs), _unexcused(lost, theirs, own)
-    for a, b in _match(added, lost, lambda a, b: a.is_name == b.is_name):
+    added = _unexcused(added, own, theirs) if added else []
+    lost = _unexcused(lost, theirs, own) if lost else []
+    for a, b in _match(added, lost, lambda a, b: a.is_name == b.is_name) if added and lost else ():
         found += [Failure(HYPOTHESIS, a.start, a.stop)] * (1 + _is_other_unit(a, b))
     if added:
         found += _missed(HYPOTHESIS, added, own, theirs)
@@ -166,7 +189,7 @@ def _is_same_value(a: Number, b: Number) -> bool:
         is_known = small.word in UNITS and small.word != "m"
         if small.word and small.word != large.word and not (small.is_scaled or is_known):
             for x, y in product(small.values, large.values):
-                if 0 < x < y and rounded(y / x) in _SCALE_FACTORS:
+                if 0 < _SCALE_FACTORS[0] / 2 * x < y and rounded(y / x) in _SCALE_FACTORS:
                     return True
     return False
 
@@ -210,7 +233,8 @@ def _is_same_date(a: Number, b: Number, is_time: bool) -> bool:
     """Whether they can be one hour on two clocks, or one year with and without its century."""
     if not (a.values or b.values):
         return a.figures == b.figures
-    for x, y in map(sorted, product(a.values, b.values)):
+    for first, second in product(a.values, b.values):
+        x, y = (first, second) if first < second else (second, first)
         if is_time and y <= 24 and y - x == 12:
             return True
         if 1000 <= y < 2100 and x >= 10 and x in (y % 100, y // 100 + 1):
@@ -226,11 +250,13 @@ def _is_other_unit(a: Number, b: Number) -> bool:
 
 def _unexcused(numbers: _Numbers, own: Numbers, theirs: Numbers) -> _Numbers:
     """Those that the other text does not spell out, and that are not the minutes of `15:00`."""
-    if not numbers:
-        return []
-    found, words = [], theirs.words - own.words if theirs.words else {}
+    found: _Numbers = []
+    spare: dict[float, int] = theirs.words
+    if spare and not any(value in spare for number in numbers for value in number.values):
+        spare = {}
+    words = {value: count - own.words[value] for value, count in spare.items()}
     for number in numbers:
-        if spelled := [value for value in number.values if words.get(value)]:
+        if words and (spelled := [value for value in number.values if words.get(value, 0) > 0]):
             words[spelled[0]] -= 1
         elif number.figures != "00":
             found.append(number)

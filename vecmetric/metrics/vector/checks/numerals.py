@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from vecmetric.metrics.vector.checks.vocabulary import NUMBER_WORDS, SCALES, UNITS
 
+DIGIT = re.compile(r"\d")
+"""Every number starts with one."""
 _HAN_DIGITS = dict(
     zip("零〇一二两兩三四五六七八九", (0, 0, 1, 2, 2, 2, *range(3, 10)), strict=True)
 )
@@ -109,7 +111,7 @@ def parts(figures: str) -> list[str]:
 def in_words(text: str) -> Counter[float]:
     """The values of the words and Han numerals that may be numbers."""
     words = _WORD.findall(text.lower())
-    found = Counter(NUMBER_WORDS[word] for word in words if word in NUMBER_WORDS)
+    found = Counter(filter(None, map(NUMBER_WORDS.get, words)))
     found.update(_han_value(numeral[:_MOST_DIGITS]) for numeral in _HAN_NUMBER.findall(text))
     return found
 
