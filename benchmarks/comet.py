@@ -1,4 +1,5 @@
-"""Compares COMET with unbabel-comet on the CPU: scores, speed, and the whole command.
+"""Compares COMET with unbabel-comet on the CPU: scores, speed, and the whole command. It also times
+`accurate` on the same texts.
 
 python benchmarks/comet.py DATA PYTHON FOLDER [--segments 400] [--threads 1]
 
@@ -15,13 +16,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from timing import duration, print_table
 
-from vecmetric import COMET
+from vecmetric import COMET, VecMLPMetric
 from vecmetric.segments import read_segments
 
 UNBABEL = Path(__file__).parent.parent / "tests/metrics/comet/unbabel.py"
@@ -51,19 +53,30 @@ def scoring(args: argparse.Namespace, texts: Texts) -> Iterator[list[str]]:
     expected = 100 * np.array(theirs["scores"])
     title = f"unbabel-comet (scores' standard deviation: {expected.std():.2f})"
     yield [title, duration(theirs["wall"]), duration(theirs["cpu"]), "", "", ""]
-    for precision in ("float32", "fast"):
-        metric = COMET(args.folder, device="cpu", precision=precision)
+    accurate = partial(VecMLPMetric, "accurate", device="cpu")
+    runs = {
+        "float32": (partial(COMET, args.folder, device="cpu"), texts["src"]),
+        "fast": (partial(COMET, args.folder, device="cpu", precision="fast"), texts["src"]),
+        "`accurate`": (accurate, None),
+        "`accurate` with sources": (accurate, texts["src"]),
+    }
+    for title, (make, sources) in runs.items():
+        metric = make()
         metric.sentence_score("a", ["a"], source="a")
         wall, cpu = time.perf_counter(), time.process_time()
-        scores = metric.segment_scores(texts["mt"], [texts["ref"]], sources=texts["src"])
+        scores = metric.segment_scores(texts["mt"], [texts["ref"]], sources=sources)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        yield [
-            precision,
-            duration(wall),
-            duration(cpu),
-            f"{theirs['wall'] / wall:.2f}x, {theirs['cpu'] / cpu:.2f}x",
+        speed = f"{theirs['wall'] / wall:.2f}x, {theirs['cpu'] / cpu:.2f}x"
+        parity = (
             f"{np.abs(scores - expected).max():.2g}",
             f"{np.corrcoef(scores, expected)[0, 1]:.4f}",
+        )
+        yield [
+            title,
+            duration(wall),
+            duration(cpu),
+            speed,
+            *(("", "") if make is accurate else parity),
         ]
 
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from vecmetric import VecMLPMetric
-from vecmetric.backends import Embedded, arithmetic, bert, get_backend, gpu_memory
+from vecmetric.backends import Embedded, arithmetic, bert, device, get_backend, gpu_memory
 from vecmetric.backends.device import CPU
 from vecmetric.backends.entries import Architecture
 from vecmetric.formulas import soft_align_head
@@ -35,9 +35,9 @@ def weights():
     return found
 
 
-def last_states(weights, kind, device=CPU):
-    rows = torch.randn(sum(LENGTHS), 32, generator=torch.Generator().manual_seed(1)).to(device)
-    placed, linear = arithmetic.load_layers(weights.items(), kind, device, dict)
+def last_states(weights, kind, place=CPU):
+    rows = torch.randn(sum(LENGTHS), 32, generator=torch.Generator().manual_seed(1)).to(place)
+    placed, linear = arithmetic.load_layers(weights.items(), kind, place, dict)
     with torch.no_grad():
         return list(bert.hidden_states(rows, LENGTHS, linear, placed, ARCHITECTURE, 2))[-1]
 
@@ -76,17 +76,26 @@ def test_the_head_stays_on_the_device_of_the_states():
         assert {values.device for values in found} == {META}
 
 
-@pytest.mark.parametrize(
-    ("capability", "precision", "expected"),
-    [((9, 0), "fast", "bfloat16"), ((7, 5), "fast", "float32"), ((9, 0), "float32", "float32")],
-)
-def test_the_signature_names_a_gpus_arithmetic(monkeypatch, capability, precision, expected):
+@pytest.mark.parametrize(("precision", "expected"), [("fast", "bfloat16"), ("float32", "float32")])
+def test_the_signature_names_a_gpus_arithmetic_without_starting_it(
+    monkeypatch, precision, expected
+):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    for name in ("is_available", "current_device", "_lazy_init"):
+        monkeypatch.setattr(torch.cuda, name, lambda: pytest.fail("CUDA was started"))
     metric = VecMLPMetric("accurate", device="cuda:0", precision=precision)
     metric.note_call(1)
     assert f"|precision:{expected}|" in str(metric.get_signature())
     assert metric.block_characters > 8 * VecMLPMetric("accurate", device="cpu").block_characters
+
+
+def test_a_gpu_that_cannot_start_leaves_the_cpus_arithmetic(monkeypatch):
+    monkeypatch.setattr(device, "_cuda_may_start", True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    default, on_cpu = (get_backend("accurate", layer=1, device=name) for name in (None, "cpu"))
+    np.testing.assert_array_equal(default.embed(["a"]).vectors, on_cpu.embed(["a"]).vectors)
+    assert default.arithmetic == on_cpu.arithmetic
 
 
 def test_batches_shrink_until_they_fit(monkeypatch, sample):

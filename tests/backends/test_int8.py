@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from vecmetric import VecDistanceMetric, VecMLPMetric
-from vecmetric.backends import get_backend, int8
+from vecmetric.backends import PRECISIONS, get_backend, int8
 
 pytestmark = pytest.mark.skipif(not int8.SUPPORTED, reason="needs an x86 processor with AVX2")
 
@@ -21,9 +21,40 @@ def test_smoothing_keeps_small_dimensions_beside_a_very_large_one():
     assert relative_error(int8.Int8Linear(weight, bias)(x), x @ weight.T + 1) > 0.2
 
 
-def test_the_largest_products_do_not_overflow():
-    found = int8.Int8Linear(torch.ones(16, 768))(torch.ones(3, 768))
-    assert found.numpy() == pytest.approx(768)
+def test_rotation_keeps_small_values_beside_one_that_is_large_in_each_token():
+    generator = torch.Generator().manual_seed(0)
+    x, weight = torch.randn(2, 256, 256, generator=generator)
+    spikes = 100 * torch.eye(256)
+    layer = int8.Int8Linear(weight)
+    # Without it, a step of 100 / 127 would leave an error of 0.23 in each of the small values.
+    error = (layer(x + spikes) - (x + spikes) @ weight.T).std() / 16
+    assert error < 0.1
+
+
+@pytest.mark.parametrize("rows", [3, 200])
+@pytest.mark.parametrize("pattern", [[1, 1], [1, -1], [1, 0, 0, 1], [0, -1, -1, 0], [1, 0, 1, 0]])
+def test_the_largest_products_do_not_overflow(pattern, rows):
+    """Once they are rotated, every input is at the top level, and the weights have the pattern."""
+    inverse = torch.block_diag(*[int8._hadamard(32) / 32] * 24)
+    weight = torch.tensor(pattern * (768 // len(pattern))).float().expand(16, -1) @ inverse
+    x = torch.ones(rows, 768) @ inverse
+    assert int8.Int8Linear(weight)(x).numpy() == pytest.approx(
+        (x @ weight.T).numpy(), rel=0.01, abs=1e-3
+    )
+
+
+def test_an_odd_width_and_a_dead_input_are_handled():
+    x, weight = torch.randn(2, 15, 15, generator=torch.Generator().manual_seed(0))
+    x[:, 0] = weight[:, 1] = 0
+    layer = int8.Int8Linear(weight, None, torch.stack([x.mean(dim=0), x.std(dim=0)]))
+    assert relative_error(layer(x), x @ weight.T) < 0.03
+
+
+def test_other_processors_run_float32(monkeypatch):
+    monkeypatch.setattr(int8, "SUPPORTED", False)
+    fast, exact = (get_backend("accurate", layer=1, device="cpu", precision=p) for p in PRECISIONS)
+    assert fast.arithmetic == "float32"
+    np.testing.assert_array_equal(fast.embed(["a dog"]).vectors, exact.embed(["a dog"]).vectors)
 
 
 def test_a_texts_vectors_do_not_depend_on_its_batch(sample):
@@ -39,7 +70,7 @@ def test_scores_stay_near_float32_and_the_signature_names_the_arithmetic(sample)
         metric = VecMLPMetric("accurate", device="cpu", precision=precision)
         scores.append(metric.segment_scores(sample.hypotheses, [sample.references]))
         assert f"|precision:{arithmetic}|" in str(metric.get_signature())
-    assert 0 < np.abs(scores[0] - scores[1]).mean() < 1.5
+    assert 0 < np.abs(scores[0] - scores[1]).mean() < 0.7
 
 
 def test_only_accurate_has_a_faster_arithmetic():

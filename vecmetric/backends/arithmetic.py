@@ -9,23 +9,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from vecmetric.backends import bert, int8
-from vecmetric.backends.device import choose_device, device_kind
+from vecmetric.backends.device import device_kind
 
-_BFLOAT16_CAPABILITY = (8, 0)  # Older NVIDIA cards only emulate it, and gain nothing.
 # cuBLAS chooses its order of summation by a product's shape, and rounding to bfloat16 magnifies
 # the difference. With one fixed count of rows, a token's result does not depend on its batch.
 _BFLOAT16_ROWS = 4096
 
 
 def choose_arithmetic(precision: str, device: str | None) -> str:
-    """`int8`, `bfloat16` or `float32`. To ask a GPU what it has, this starts CUDA."""
+    """`int8`, `bfloat16` or `float32`. A signature needs this, so it must not start CUDA."""
     kind = device_kind(device) if precision == "fast" else None
     if kind == "cpu" and int8.SUPPORTED:
         return "int8"
-    if kind == "cuda":
-        capability = torch.cuda.get_device_capability(choose_device(device))
-        return "bfloat16" if capability >= _BFLOAT16_CAPABILITY else "float32"
-    return "float32"
+    return "bfloat16" if kind == "cuda" else "float32"
 
 
 def load_layers(

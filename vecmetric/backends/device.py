@@ -10,6 +10,8 @@ from vecmetric.backends import base
 from vecmetric.backends.full_precision import full_precision
 
 CPU = torch.device("cpu")
+_cuda_may_start = True
+"""False once it has failed to, as with a driver that is too old. GPUs are still counted then."""
 
 
 def check_device(device: str | torch.device | None) -> None:
@@ -27,14 +29,18 @@ def check_device(device: str | torch.device | None) -> None:
 
 def device_kind(device: str | torch.device | None) -> str:
     """The type of the device that `choose_device` gives, found without starting CUDA."""
-    return torch.device(device or ("cuda" if torch.cuda.device_count() else "cpu")).type
+    if device is None:
+        return "cuda" if _cuda_may_start and torch.cuda.device_count() else "cpu"
+    return torch.device(device).type
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
     """`device`, or by default the current GPU where there is one. This may start CUDA."""
+    global _cuda_may_start
     check_device(device)
     if device is None:
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        _cuda_may_start = torch.cuda.is_available()
+        device = "cuda" if _cuda_may_start else "cpu"
     chosen = torch.device(device)
     if chosen.type == "cuda" and chosen.index is None:
         return torch.device("cuda", torch.cuda.current_device())

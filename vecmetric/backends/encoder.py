@@ -1,6 +1,6 @@
 """The backend for every BERT-shaped model in `entries.ENCODERS`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -70,6 +70,7 @@ class EncoderBackend(PretrainedBackend):
 
     @property
     def keeps_states_on_gpu(self) -> bool:
+        """Whether `embed` leaves its vectors on a GPU, whenever that has room."""
         return False
 
     def signature(self) -> dict[str, Any]:
@@ -149,13 +150,13 @@ class EncoderBackend(PretrainedBackend):
             places = upload(np.flatnonzero(kept), device)
             yield tokens[kept], torch.cat(chosen, dim=1).index_select(0, places)
 
-    def load_layers(self) -> tuple[bert.Weights, bert.Linear]:
-        """What `states` needs, on this backend's device and in its arithmetic."""
+    def load_layers(
+        self, weights: Iterable[tuple[str, Tensor]]
+    ) -> tuple[bert.Weights, bert.Linear]:
+        """What `states` needs, from `read_weights()`, on this device and in this arithmetic."""
         device = choose_device(self.device)
         with undisturbed(CPU):  # Adapters are merged, and weights rounded, there.
-            return arithmetic.load_layers(
-                self.read_weights(), self.arithmetic, device, self.input_statistics
-            )
+            return arithmetic.load_layers(weights, self.arithmetic, device, self.input_statistics)
 
     def input_statistics(self) -> store.Arrays:
         """For each linear layer, `(2, inputs)`: the mean and standard deviation of its inputs."""
@@ -181,7 +182,7 @@ class EncoderBackend(PretrainedBackend):
 
     @cached_property
     def _layers(self) -> tuple[bert.Weights, bert.Linear]:
-        return self.load_layers()
+        return self.load_layers(self.read_weights())
 
     def _embed(self, texts: list[str], sources: list[str] | None) -> Embedded:
         embedded = self._embed_tensors(texts, stay=False)

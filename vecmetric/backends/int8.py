@@ -1,6 +1,7 @@
 """Linear layers in 8-bit integers, which x86 processors multiply at least twice as fast."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
@@ -11,11 +12,13 @@ from vecmetric.backends import bert
 SUPPORTED = torch.backends.mkldnn.is_available() and (
     torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 )
-# AVX2 adds two products of a byte and a weight in 16 bits, and 2 * 255 * 63 just fits. Every
-# processor keeps this limit, so that all of them get the same integers.
-_LARGEST_WEIGHT = 63
-_MIDDLE = 128
-_GELU_ZERO = 16  # GELU's outputs are hardly ever negative, so most of the 256 levels lie above 0.
+_LARGEST = 127
+_ZERO_POINT = 128
+_BLOCK = 32  # Inputs that are rotated together. Twice as many cut the error by only 4% more.
+_LEAST_SPREAD = 0.1  # Of the median, so that an input that is rarely active is not blown up.
+# Smoothed inputs are whole numbers of about this size. Their sums in the rotation are then exact,
+# in whatever order a batch's size has them added.
+_WHOLE_UNIT = 512
 _ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each count of rows, so counts are rounded.
 
 
@@ -24,47 +27,76 @@ class Int8Linear:
 
     No scale comes from the batch, so a token's result does not depend on the others.
 
-    A few dimensions of an encoder's states are far larger than the rest, and would leave those
+    A few of an encoder's inputs and weights are far larger than the rest, and would leave those
     only a few levels. Given the usual `centre` and `spread` of each input, part of that range is
-    moved into the weights, as in SmoothQuant (Xiao and others, 2023):
+    moved into the weights, as in SmoothQuant (Xiao and others, 2023). A block-diagonal Hadamard
+    matrix H then shares each value that is still large among its neighbours, as in QuaRot
+    (Ashkboos and others, 2024). With H @ H = block size:
 
-        x @ W.T = ((x - centre) / s) @ (W * s).T + centre @ W.T,   s = sqrt(spread / rms(W))
+        x @ W.T = ((x - centre) / s @ H) @ (W * s @ H).T / block size + centre @ W.T
+        s = sqrt(spread / rms(W))
     """
 
     def __init__(
-        self,
-        weight: Tensor,
-        bias: Tensor | None = None,
-        statistics: Tensor | None = None,
-        zero_point: int = _MIDDLE,
+        self, weight: Tensor, bias: Tensor | None = None, statistics: Tensor | None = None
     ) -> None:
-        self._bias, self._zero_point = bias, zero_point
+        self._bias = bias
         self._smoothing: tuple[Tensor, Tensor] | None = None
+        self._hadamard = _hadamard(math.gcd(_BLOCK, weight.shape[1]))
         if statistics is not None:
             centre, spread = statistics
-            s = (spread / weight.square().mean(dim=0).sqrt()).sqrt()
+            spread = spread + _LEAST_SPREAD * spread.median() + 1e-12
+            s = (spread / (weight.square().mean(dim=0).sqrt() + 1e-12)).sqrt()
+            s *= (spread / s).median() / _WHOLE_UNIT
             self._bias = weight @ centre + (0 if bias is None else bias)
-            self._smoothing, weight = (1 / s, -centre / s), weight * s
-        self._scales = weight.abs().amax(dim=1).clamp(min=1e-12) / _LARGEST_WEIGHT
-        integers = (weight / self._scales[:, None]).round_().to(torch.int8).contiguous()
+            self._smoothing, weight = (centre, 1 / s), weight * s
+        weight = self._rotate(weight)
+        steps = _weight_steps(weight)
+        integers = weight.mul_(1 / steps).round_().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(integers, None)
+        self._scales = steps[:, 0] / len(self._hadamard)
         self._zeros = torch.zeros_like(self._scales, dtype=torch.long)
 
     def __call__(self, x: Tensor) -> Tensor:
         if self._smoothing:
-            factor, shift = self._smoothing
-            x = torch.addcmul(shift, x, factor)
-        zero = self._zero_point
-        high, low = x.amax(dim=1, keepdim=True), x.amin(dim=1, keepdim=True)
-        step = torch.maximum(high / (255 - zero), low / -zero).clamp_(min=1e-30)
+            centre, factor = self._smoothing
+            x = (x - centre).mul_(factor).round_()
+        x = self._rotate(x)
+        steps = _steps(x)
         levels = x.new_zeros((len(x) + -len(x) % _ROW_STEP, x.shape[1]), dtype=torch.uint8)
-        levels[: len(x)] = (x / step).add_(zero + 0.5).to(torch.int32)
+        levels[: len(x)] = x.mul_(1 / steps).add_(_ZERO_POINT + 0.5).to(torch.int16)
         weights = self._packed, self._scales, self._zeros
         y = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, zero, *weights, None, 1.0, 0, torch.float32, "none", [], ""
+            levels, 1.0, _ZERO_POINT, *weights, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        y = y[: len(x)] * step
+        y = y[: len(x)].mul_(steps)
         return y if self._bias is None else y.add_(self._bias)
+
+    def _rotate(self, x: Tensor) -> Tensor:
+        return (x.reshape(-1, len(self._hadamard)) @ self._hadamard).view(x.shape)
+
+
+def _hadamard(size: int) -> Tensor:
+    """Sylvester's symmetric matrix of 1 and -1, for a power of two."""
+    signs = np.bitwise_count(np.arange(size)[:, None] & np.arange(size)) % 2
+    return torch.from_numpy(1 - 2 * signs.astype(np.float32))
+
+
+def _steps(x: Tensor) -> Tensor:
+    """`(rows, 1)`: the steps at which each row's values fit a signed byte."""
+    largest = torch.maximum(x.amax(dim=1, keepdim=True), -x.amin(dim=1, keepdim=True))
+    return (largest / _LARGEST).clamp_(min=1e-30)
+
+
+def _weight_steps(weight: Tensor) -> Tensor:
+    """`_steps` at which the sum of each pair of neighbours fits too.
+
+    Without VNNI, a processor adds two neighbouring products of a byte and a weight in 16 bits,
+    where 255 * 128 just fits. Every processor keeps this limit, to get the same integers.
+    """
+    if weight.shape[1] % 2:
+        return 2 * _steps(weight)
+    return torch.maximum(_steps(weight), _steps(weight[:, ::2] + weight[:, 1::2]))
 
 
 def load_layers(
@@ -72,16 +104,32 @@ def load_layers(
 ) -> tuple[bert.Weights, bert.Linear]:
     """The weights that stay in float32, and the linear layers, from what `bert.read_weights` gives.
 
-    `statistics` has the centre and spread of each linear layer's inputs.
+    `statistics` are those of `measure_inputs`.
     """
     kept, layers = {}, {}
     for name, weight in weights:
-        part = name.removesuffix(".weight")
-        if not bert.is_linear_weight(name):
-            kept[name] = weight
-        elif part.endswith(".shrink"):
-            layers[part] = Int8Linear(weight, kept[f"{part}.bias"], zero_point=_GELU_ZERO)
-        else:  # Only the layers that read a layer norm's output meet the very large dimensions.
-            usual = None if part.endswith(".mix") else torch.from_numpy(statistics[part])
+        if bert.is_linear_weight(name):
+            part = name.removesuffix(".weight")
+            usual = torch.from_numpy(statistics[part])
             layers[part] = Int8Linear(weight, kept[f"{part}.bias"], usual)
+        else:
+            kept[name] = weight
     return kept, lambda x, part: layers[part](x)
+
+
+def measure_inputs(
+    weights: bert.Weights, run: Callable[[bert.Linear], Iterator[object]]
+) -> dict[str, np.ndarray]:
+    """For each linear layer, `(2, inputs)`: the mean and standard deviation of its inputs.
+
+    `run` is a forward pass over one batch, through the float32 layers that it is given.
+    """
+    found = {}
+
+    def record(x: Tensor, name: str) -> Tensor:
+        found[name] = torch.stack([x.mean(dim=0), x.std(dim=0)]).numpy()
+        return bert.plain_linear(weights, x, name)
+
+    for _ in run(record):
+        pass
+    return found

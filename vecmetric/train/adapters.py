@@ -1,9 +1,9 @@
 """Low-rank adapters: the encoder runs on each batch anew, with gradients into its weights."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -37,6 +37,17 @@ class _FrozenProduct(torch.autograd.Function):
         return context.transposed(gradient), None, None
 
 
+class _Frozen(NamedTuple):
+    """The encoder without its adapters."""
+
+    weights: bert.Weights
+    linear: bert.Linear
+    transposed: dict[str, Int8Linear]
+    """For the backward pass of each adapted layer that runs in 8-bit integers."""
+    shapes: dict[str, torch.Size]
+    """`(outputs, inputs)` of each adapted layer."""
+
+
 class AdaptedEncoder:
     """An encoder whose linear layers are `W x + up @ down @ (scale * x)`, for learned `up`, `down`.
 
@@ -57,10 +68,7 @@ class AdaptedEncoder:
     def start(self, rng: np.random.Generator, rank: int) -> Parameters:
         """Adapters that change nothing yet."""
         adapters, statistics = {}, self.backend.input_statistics()
-        for name, weight in self.backend.read_weights():
-            if (part := name.removesuffix(".weight")) not in self._parts:
-                continue
-            outputs, inputs = weight.shape
+        for part, (outputs, inputs) in self._frozen.shapes.items():
             adapters[f"{PREFIX}{part}.down"] = rng.normal(0, inputs**-0.5, (rank, inputs))
             adapters[f"{PREFIX}{part}.up"] = np.zeros((outputs, rank))
             if part in statistics:
@@ -72,7 +80,7 @@ class AdaptedEncoder:
     def embed(self, parameters: Parameters, texts: list[str]) -> Embedded:
         """These texts, with vectors that are a function of the adapters among `parameters`."""
         adapters = adapters_among(parameters)
-        weights, frozen = self._layers
+        weights, frozen, transposed, _ = self._frozen
         ids, sentences, rows, offsets = self.backend.distinct_sentences(texts)
         count = len(ids)
         if self._bfloat16:  # A filler rounds the batch up, with two special tokens a sentence.
@@ -80,8 +88,8 @@ class AdaptedEncoder:
             sentences = np.append(sentences, len(ids))
 
         def linear(x: Tensor, name: str) -> Tensor:
-            if name in self._transposed:
-                y = _FrozenProduct.apply(x, lambda x: frozen(x, name), self._transposed[name])
+            if name in transposed:
+                y = _FrozenProduct.apply(x, lambda x: frozen(x, name), transposed[name])
             else:
                 y = frozen(x, name)
             if f"{name}.down" not in adapters:
@@ -96,19 +104,21 @@ class AdaptedEncoder:
         return Embedded(vectors, rows, offsets)
 
     @cached_property
-    def _layers(self) -> tuple[bert.Weights, bert.Linear]:
-        weights, linear = self.backend.load_layers()
+    def _frozen(self) -> _Frozen:
+        in_int8, transposed, shapes = self.backend.arithmetic == "int8", {}, {}
+
+        def read() -> Iterator[tuple[str, Tensor]]:
+            for name, weight in self.backend.read_weights():
+                if (part := name.removesuffix(".weight")) in self._parts:
+                    shapes[part] = weight.shape
+                    if in_int8:
+                        transposed[part] = Int8Linear(weight.T)
+                yield name, weight
+
+        weights, linear = self.backend.load_layers(read())
         if self._bfloat16:
             weights |= {n: w.bfloat16() for n, w in weights.items() if bert.is_linear_weight(n)}
-        return weights, linear
-
-    @cached_property
-    def _transposed(self) -> dict[str, Int8Linear]:
-        """For the backward pass of each adapted layer that runs in 8-bit integers."""
-        if self.backend.arithmetic != "int8":
-            return {}
-        weights = ((n.removesuffix(".weight"), w) for n, w in self.backend.read_weights())
-        return {part: Int8Linear(weight.T) for part, weight in weights if part in self._parts}
+        return _Frozen(weights, linear, transposed, shapes)
 
 
 class Adapting:

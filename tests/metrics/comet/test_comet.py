@@ -172,7 +172,7 @@ def test_fast_is_close_and_does_not_depend_on_the_first_batch(
     exact, fast = COMET(folder), COMET(folder, precision="fast")
     first = fast.sentence_score(sample.worse[0], [sample.references[0]], source=sample.sources[0])
     model_module._models.clear()
-    assert len(list(tmp_path.glob("comet/*.npy"))) == 1
+    assert len(list(tmp_path.glob("comet/*.safetensors"))) == 1
     again = scores(COMET(folder, precision="fast"), sample)
     assert again[0] == close(first.score)
     assert 0.99 < np.corrcoef(again, scores(exact, sample))[0, 1] < 1 - 1e-9

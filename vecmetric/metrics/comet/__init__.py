@@ -36,7 +36,7 @@ class COMET(PreparedMetric, MeanMetric):
 
     `model` is a name on the Hugging Face hub, a folder with `hparams.yaml` and
     `checkpoints/model.ckpt`, or another checkpoint file in such a folder's `checkpoints`.
-    With `precision="fast"` the encoder runs in 8-bit integers, where the device is an x86 CPU.
+    With `precision="fast"` the encoder runs in 8-bit integers on an x86 CPU, and bfloat16 on a GPU.
     """
 
     key, title = "comet", "COMET"

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 from torch import Tensor
 from torch.nn import functional
 
 from vecmetric.atomic import replacing
-from vecmetric.backends import bert
+from vecmetric.backends import bert, int8
 from vecmetric.backends.arithmetic import load_layers
 from vecmetric.backends.batching import batches
 from vecmetric.backends.gpu_memory import within_memory
@@ -105,25 +108,16 @@ class Encoder:
         seconds over that text, so they are kept in the cache folder.
         """
         text = (files("vecmetric.backends") / "background.txt").read_text(encoding="utf-8")
-        names = [f"{n}.{part}" for n in range(self._depth) for part in ("attend", "expand")]
-        file = cache_folder() / "comet" / f"{joined([*self._checkpoint.hashes.values(), text])}.npy"
-        with suppress(OSError, ValueError, EOFError):
-            return dict(zip(names, np.load(file), strict=True))
-        found = {}
-
-        def record(x: Tensor, name: str) -> Tensor:
-            if name in names:
-                found[name] = torch.stack([x.mean(dim=0), x.std(dim=0).clamp(min=1e-6)]).numpy()
-            return bert.plain_linear(weights, x, name)
-
-        for _ in self._states(
-            [self._tokens.encode(line)[0] for line in text.splitlines()], weights, record
-        ):
-            pass
+        key = joined([*self._checkpoint.hashes.values(), text])
+        file = cache_folder() / "comet" / f"{key}.safetensors"
+        with suppress(OSError, SafetensorError):
+            return load(file.read_bytes())
+        sequences = [self._tokens.encode(line)[0] for line in text.splitlines()]
+        found = int8.measure_inputs(weights, partial(self._states, sequences, weights))
         with suppress(OSError):  # Without a writable cache they are just measured each time.
             file.parent.mkdir(parents=True, exist_ok=True)
             with replacing(file) as temporary:
-                np.save(temporary, np.array([found[name] for name in names]))
+                temporary.write_bytes(save(found))
         return found
 
 
