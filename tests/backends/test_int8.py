@@ -43,6 +43,20 @@ def test_the_largest_products_do_not_overflow(pattern, rows):
     )
 
 
+def test_rounding_spares_the_main_directions_and_keeps_within_the_limits():
+    generator = torch.Generator().manual_seed(0)
+    weight, directions = (torch.randn(n, 768, generator=generator) for n in (4096, 16))
+    weight /= int8._weight_steps(weight)
+    rounded = weight.clone()
+    int8._round_with_feedback(rounded, 0.3 * directions)
+    assert torch.equal(rounded, rounded.round())
+    assert rounded.abs().max() <= 127
+    assert (rounded[:, ::2] + rounded[:, 1::2]).abs().max() <= 128
+    error, plain = rounded - weight, weight.round() - weight
+    assert (error @ directions.T).norm() < 0.3 * (plain @ directions.T).norm()
+    assert error.norm() < 1.15 * plain.norm()
+
+
 def test_an_odd_width_and_a_dead_input_are_handled():
     x, weight = torch.randn(2, 15, 15, generator=torch.Generator().manual_seed(0))
     x[:, 0] = weight[:, 1] = 0

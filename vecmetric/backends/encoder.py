@@ -159,7 +159,7 @@ class EncoderBackend(PretrainedBackend):
             return arithmetic.load_layers(weights, self.arithmetic, device, self.input_statistics)
 
     def input_statistics(self) -> store.Arrays:
-        """For each linear layer, `(2, inputs)`: the mean and standard deviation of its inputs."""
+        """What `int8.measure_inputs` found: for each linear layer, first a mean and a spread."""
         folder = self.entry.input_statistics
         arrays = store.read(store.SHIPPED / folder)[1] if folder else {}
         return {part: array.astype(np.float32) for part, array in arrays.items()}

@@ -19,6 +19,11 @@ _LEAST_SPREAD = 0.1  # Of the median, so that an input that is rarely active is 
 # Smoothed inputs are whole numbers of about this size. Their sums in the rotation are then exact,
 # in whatever order a batch's size has them added.
 _WHOLE_UNIT = 512
+# Errors of rounding that lie along the inputs' main directions shift all scores alike. Three
+# quarters of that shift come from the layers that feed attention, so only they get directions.
+_DIRECTIONS, _DIRECTED_PART = 16, ".attend"
+_HALVINGS = 5  # The last 1/32 of the columns is rounded with nothing left to make up for it.
+_RIDGE = 0.1  # Of an input's mean variance: keeps the weights from moving far for a small gain.
 _ROW_STEP = 16  # oneDNN compiles and keeps a kernel for each count of rows, so counts are rounded.
 
 
@@ -35,6 +40,8 @@ class Int8Linear:
 
         x @ W.T = ((x - centre) / s @ H) @ (W * s @ H).T / block size + centre @ W.T
         s = sqrt(spread / rms(W))
+
+    `statistics` has the rows `centre` and `spread`, and then any main directions of the inputs.
     """
 
     def __init__(
@@ -44,15 +51,17 @@ class Int8Linear:
         self._smoothing: tuple[Tensor, Tensor] | None = None
         self._hadamard = _hadamard(math.gcd(_BLOCK, weight.shape[1]))
         if statistics is not None:
-            centre, spread = statistics
-            spread = spread + _LEAST_SPREAD * spread.median() + 1e-12
-            s = (spread / (weight.square().mean(dim=0).sqrt() + 1e-12)).sqrt()
-            s *= (spread / s).median() / _WHOLE_UNIT
+            centre, spread, directions = statistics[0], statistics[1], statistics[2:]
+            s = _smoothing(weight, spread)
             self._bias = weight @ centre + (0 if bias is None else bias)
             self._smoothing, weight = (centre, 1 / s), weight * s
         weight = self._rotate(weight)
         steps = _weight_steps(weight)
-        integers = weight.mul_(1 / steps).round_().to(torch.int8)
+        weight.mul_(1 / steps)
+        if statistics is not None and len(directions) and weight.shape[1] % (2 << _HALVINGS) == 0:
+            variance = len(self._hadamard) * (spread / s).square().mean()
+            _round_with_feedback(weight, self._rotate(directions / s) / variance.sqrt())
+        integers = weight.round_().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(integers, None)
         self._scales = steps[:, 0] / len(self._hadamard)
         self._zeros = torch.zeros_like(self._scales, dtype=torch.long)
@@ -74,6 +83,13 @@ class Int8Linear:
 
     def _rotate(self, x: Tensor) -> Tensor:
         return (x.reshape(-1, len(self._hadamard)) @ self._hadamard).view(x.shape)
+
+
+def _smoothing(weight: Tensor, spread: Tensor) -> Tensor:
+    """The `s` of `Int8Linear`, times the constant that gives the inputs a size of `_WHOLE_UNIT`."""
+    spread = spread + _LEAST_SPREAD * spread.median() + 1e-12
+    s = (spread / (weight.square().mean(dim=0).sqrt() + 1e-12)).sqrt()
+    return s * (spread / s).median() / _WHOLE_UNIT
 
 
 def _hadamard(size: int) -> Tensor:
@@ -99,6 +115,28 @@ def _weight_steps(weight: Tensor) -> Tensor:
     return torch.maximum(_steps(weight), _steps(weight[:, ::2] + weight[:, 1::2]))
 
 
+def _round_with_feedback(weight: Tensor, directions: Tensor) -> None:
+    """Rounds `weight` in place, so that its error is small along the rows of `directions`.
+
+    As in GPTQ (Frantar and others, 2023), the columns not yet rounded make up for the error e so
+    far: with U as their part of the directions, they move by `-e @ inverse(U @ U.T + ridge) @ U`.
+    Each step rounds half of those that are left.
+    """
+    error = weight.new_zeros((len(weight), len(directions)))
+    ridge = _RIDGE * torch.diag(directions.new_ones(len(directions)))
+    for halving in range(_HALVINGS + 1):
+        count = weight.shape[1] // 2 if halving < _HALVINGS else weight.shape[1]
+        rounded = weight[:, :count].round().clamp_(-_LARGEST, _LARGEST)
+        if halving:  # A pair that has moved may have passed the limit of `_weight_steps`.
+            rounded[:, 1::2].clamp_(-_LARGEST - rounded[:, ::2], _LARGEST - rounded[:, ::2])
+        error.addmm_(rounded - weight[:, :count], directions[:, :count].T)
+        weight[:, :count] = rounded
+        weight, directions = weight[:, count:], directions[:, count:]
+        move = error @ torch.linalg.solve(directions @ directions.T + ridge, directions)
+        weight -= move
+        error -= move @ directions.T
+
+
 def load_layers(
     weights: Iterable[tuple[str, Tensor]], statistics: dict[str, np.ndarray]
 ) -> tuple[bert.Weights, bert.Linear]:
@@ -120,14 +158,21 @@ def load_layers(
 def measure_inputs(
     weights: bert.Weights, run: Callable[[bert.Linear], Iterator[object]]
 ) -> dict[str, np.ndarray]:
-    """For each linear layer, `(2, inputs)`: the mean and standard deviation of its inputs.
+    """For each linear layer, the `statistics` of `Int8Linear`.
 
+    They are the mean and standard deviation of its inputs and, for some layers, the principal axes
+    of the smoothed inputs, each as long as the standard deviation along it.
     `run` is a forward pass over one batch, through the float32 layers that it is given.
     """
     found = {}
 
     def record(x: Tensor, name: str) -> Tensor:
-        found[name] = torch.stack([x.mean(dim=0), x.std(dim=0)]).numpy()
+        rows = [x.mean(dim=0), x.std(dim=0)]
+        if name.endswith(_DIRECTED_PART):
+            s = _smoothing(weights[f"{name}.weight"], rows[1])
+            variances, axes = torch.linalg.eigh((x / s).T.cov())  # In ascending order.
+            rows.extend((axes * variances.relu().sqrt()).T[-_DIRECTIONS:] * s)
+        found[name] = torch.stack(rows).numpy()
         return bert.plain_linear(weights, x, name)
 
     for _ in run(record):

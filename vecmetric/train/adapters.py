@@ -72,7 +72,7 @@ class AdaptedEncoder:
             adapters[f"{PREFIX}{part}.down"] = rng.normal(0, inputs**-0.5, (rank, inputs))
             adapters[f"{PREFIX}{part}.up"] = np.zeros((outputs, rank))
             if part in statistics:
-                size = np.hypot(*statistics[part])  # The root mean square.
+                size = np.hypot(*statistics[part][:2])  # The root mean square.
                 gain = _RESIDUAL_GAIN if part.endswith(("mix", "shrink")) else 1
                 adapters[f"{PREFIX}scale.{part}"] = gain / (size + _RARE_INPUT * np.median(size))
         return adapters

@@ -20,6 +20,7 @@ from vecmetric.backends.gpu_memory import within_memory
 from vecmetric.backends.hashes import cache_folder, joined
 from vecmetric.metrics.comet.checkpoint import Checkpoint
 from vecmetric.metrics.comet.tokens import Ids, Tokens
+from vecmetric.version import __version__
 
 _EPSILON = 1e-12  # COMET's, when it standardises a layer.
 
@@ -102,13 +103,13 @@ class Encoder:
         return self._tokens.pad + real * real.cumsum()
 
     def _statistics(self, weights: bert.Weights) -> dict[str, np.ndarray]:
-        """The mean and standard deviation of the linear layers' inputs, for `int8.load_layers`.
+        """The statistics of the linear layers' inputs, for `int8.load_layers`.
 
         They come from a fixed text, so that no score depends on its batch. A large encoder takes
         seconds over that text, so they are kept in the cache folder.
         """
         text = (files("vecmetric.backends") / "background.txt").read_text(encoding="utf-8")
-        key = joined([*self._checkpoint.hashes.values(), text])
+        key = joined([*self._checkpoint.hashes.values(), text, __version__])
         file = cache_folder() / "comet" / f"{key}.safetensors"
         with suppress(OSError, SafetensorError):
             return load(file.read_bytes())
