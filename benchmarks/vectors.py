@@ -23,9 +23,17 @@ QUICK = {
 }
 
 
-def row(label, theirs, ours, **options):
+def empty_caches(metrics):
+    """Also each vector metric's table of encoded tokens, which it fills as it meets them."""
+    empty_sacrebleu_caches()
+    for metric in metrics:
+        metric._forget_prepared()
+        metric.sentence_score("a", ["b"])
+
+
+def row(label, theirs, ours, before=empty_sacrebleu_caches, **options):
     """The peer's time, then for each of our calls how many times faster it is."""
-    peer, *times = side_by_side(theirs, *ours, before=empty_sacrebleu_caches, **options)
+    peer, *times = side_by_side(theirs, *ours, before=before, **options)
     return [label, duration(peer), *(f"{peer / time:.2f}x ({duration(time)})" for time in times)]
 
 
@@ -37,16 +45,26 @@ def quick_rows(sets):
     metrics, english = [make() for make in QUICK.values()], sets["English"]
     for metric in metrics:
         english.scorer(metric)()
+    empty = partial(empty_caches, metrics)
     for label, corpus in sets.items():
         bleu = corpus.scorer(sacrebleu.BLEU(trg_lang=corpus.language))
-        yield row(f"corpus, {label}: sacreBLEU's BLEU", bleu, map(corpus.scorer, metrics))
+        yield row(f"corpus, {label}: sacreBLEU's BLEU", bleu, map(corpus.scorer, metrics), empty)
 
     pairs, bleu = english.pairs[:500], sacrebleu.BLEU(effective_order=True)
-    yield row("500 sentence calls: the same", loop(bleu, pairs), [loop(m, pairs) for m in metrics])
+    loops = loop(bleu, pairs), [loop(metric, pairs) for metric in metrics]
+    yield row("500 sentence calls: the same", *loops, empty)
+
+    def meet_other_sentences():
+        empty()
+        for metric in metrics:
+            metric.corpus_score(english.hypotheses[500:], [english.references[500:]])
+
+    yield row("the same calls, after the corpus's other sentences", *loops, meet_other_sentences)
 
     texts = list(dict.fromkeys(english.hypotheses))[:256]
     grids = [partial(metric.pairwise_scores, texts, texts) for metric in metrics]
-    yield row("256 x 256: fastchrf", partial(fastchrf.pairwise_chrf, [texts], [texts]), grids)
+    peer = partial(fastchrf.pairwise_chrf, [texts], [texts])
+    yield row("256 x 256: fastchrf", peer, grids, empty)
 
     # A number keeps every segment distinct, so that nothing is saved on repeats.
     sides = english.hypotheses, english.references

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vecmetric import MeanMetric, PreparedMetric, mbr, mean_rows
+from vecmetric import FunctionMetric, MeanMetric, PreparedMetric, mbr, mean_rows
 from vecmetric.core.blocks import cut
 
 A, B, SOURCES = ["a", "aa"], ["aaa", "aaaa"], ["s" * 10, "s" * 20]
@@ -67,6 +67,12 @@ def test_systems_and_candidates_share_what_is_prepared():
     for metric, expected in [(Lengths(), [12.5, 13.5]), (Lengths(False), [11, 12])]:
         assert mbr.expected_scores(metric, A * 2, source=SOURCES[0]).tolist() == expected * 2
         assert sorted(metric.seen) == [*A, SOURCES[0]]
+
+
+def test_equal_texts_tie_though_their_scores_differ():
+    noise = iter(range(100))
+    metric = FunctionMetric(lambda hypotheses, *_: [next(noise) for _ in hypotheses])
+    assert metric.compare(iter(["a", "b"]), ("a", "c"), REFERENCES).tolist() == [0, -1]
 
 
 def test_a_text_can_be_prepared_with_its_source():

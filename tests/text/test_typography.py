@@ -4,6 +4,7 @@ import random
 import re
 import unicodedata
 import warnings
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from vecmetric import METEOR, ROUGEL, VecDistanceMetric, VecMLPMetric
 from vecmetric.io.judgments import Scores
-from vecmetric.text import typography
+from vecmetric.text import origins, typography
 from vecmetric.text.casing import lowered
 from vecmetric.text.origins import original_spans
 from vecmetric.text.typography import normalize
@@ -94,6 +95,14 @@ def test_the_short_cut_passes_no_text_that_a_rule_would_change():
     assert [
         text for text in clean if typography._respace(typography._retype_signs(text)) != text
     ] == []
+
+
+@settings(max_examples=300, derandomize=True)
+@given(TEXTS)
+def test_places_are_the_same_by_characters_and_by_pieces(text):
+    normalized = normalize(text)
+    spans = list(combinations_with_replacement(range(len(normalized) + 1), 2))
+    assert original_spans(text, spans) == origins._piece_by_piece(text, normalized, spans)
 
 
 @settings(max_examples=300, derandomize=True)

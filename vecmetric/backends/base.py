@@ -121,6 +121,10 @@ class Backend(ABC):
     def spans(self, text: str) -> list[tuple[int, int]]:
         """For each token of a text, the characters `(start, stop)` that it covers."""
 
+    def spans_of_each(self, texts: list[str]) -> list[list[tuple[int, int]]]:
+        """The `spans` of several texts, which a backend may find together."""
+        return list(map(self.spans, texts))
+
     @abstractmethod
     def signature(self) -> dict[str, Any]:
         """All that decides the vectors: `model`, and such as `rev` and `layer`. No local paths."""

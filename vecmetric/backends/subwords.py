@@ -1,7 +1,7 @@
 """Subword tokens of a SentencePiece unigram vocabulary, such as XLM-R's."""
 
 import json
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from unicodedata import is_normalized, normalize
 
@@ -70,19 +70,23 @@ class Subwords:
 
     def spans(self, text: str, *, lowercase: bool) -> list[tuple[int, int]]:
         """The characters `(start, stop)` of `text` that each token covers."""
-        tokens, _ = self._segment([whole := _fold(text, lowercase)])
-        if len(whole) == len(text) and is_normalized("NFKC", text):  # No character has moved.
-            return list(map(tuple, tokens[:, 1:].tolist()))
-        # Folding can lengthen a character, such as "…", or merge it into those before: "ｶﾞ".
-        folded = np.zeros(len(text) + 1, np.int64)
-        for i, character in enumerate(text):
-            before = text[max(i - 2, 0) : i]
-            growth = len(_fold(before + character, lowercase)) - len(_fold(before, lowercase))
-            folded[i + 1] = folded[i] + growth
-        starts = np.searchsorted(folded, tokens[:, 1], "right") - 1
-        ends = folded.take(np.searchsorted(folded, tokens[:, 2]), mode="clip")
-        stops = np.searchsorted(folded, ends, "right") - 1
-        return list(zip(starts.tolist(), stops.tolist(), strict=True))
+        return self.spans_of_each([text], lowercase=lowercase)[0]
+
+    def spans_of_each(self, texts: list[str], *, lowercase: bool) -> list[list[tuple[int, int]]]:
+        """The `spans` of each text."""
+        folded = [_fold(text, lowercase) for text in texts]
+        tokens, bounds = self._segment(folded)
+        firsts = np.cumsum([0, *map(len, folded)])[:-1]
+        places = tokens[:, 1:] - np.repeat(firsts, np.diff(bounds))[:, None]
+        spans = list(zip(*places.T.tolist(), strict=True))
+        return [
+            spans[start:stop]
+            if len(whole) == len(text) and is_normalized("NFKC", text)  # No character has moved.
+            else _unfolded(text, places[start:stop], lowercase)
+            for text, whole, (start, stop) in zip(
+                texts, folded, pairwise(bounds.tolist()), strict=True
+            )
+        ]
 
     def _segment(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         points, offsets = code_points(texts)
@@ -95,6 +99,20 @@ class Subwords:
             points, offsets, self._edges, self._scores, seen, best, back, tokens, bounds
         )
         return tokens[: bounds.item(-1)], bounds
+
+
+def _unfolded(text: str, places: np.ndarray, lowercase: bool) -> list[tuple[int, int]]:
+    """Spans of the folded `text` as spans of `text`."""
+    # Folding can lengthen a character, such as "…", or merge it into those before: "ｶﾞ".
+    folded = np.zeros(len(text) + 1, np.int64)
+    for i, character in enumerate(text):
+        before = text[max(i - 2, 0) : i]
+        growth = len(_fold(before + character, lowercase)) - len(_fold(before, lowercase))
+        folded[i + 1] = folded[i] + growth
+    starts = np.searchsorted(folded, places[:, 0], "right") - 1
+    ends = folded.take(np.searchsorted(folded, places[:, 1]), mode="clip")
+    stops = np.searchsorted(folded, ends, "right") - 1
+    return list(zip(starts.tolist(), stops.tolist(), strict=True))
 
 
 def _fold(text: str, lowercase: bool) -> str:

@@ -116,6 +116,9 @@ class PretrainedBackend(Backend):
     def spans(self, text: str) -> list[tuple[int, int]]:
         return self.pretrained.subwords.spans(text, lowercase=self.lowercase)
 
+    def spans_of_each(self, texts: list[str]) -> list[list[tuple[int, int]]]:
+        return self.pretrained.subwords.spans_of_each(texts, lowercase=self.lowercase)
+
     def signature(self) -> dict[str, Any]:
         revision = self._found[1] if self.folder else self.entry.revision[:12]
         return {"model": self.name, "rev": revision}

@@ -77,16 +77,23 @@ class CheckedCorpus(NamedTuple):
     sources: list[str] | None
     cache: Cache | None
 
-    def map_blocks(self, work: Callable[[list[Batch]], T], size: int, threaded: bool) -> list[T]:
-        """`work` on the systems' batches for each block of about `size` characters, in order."""
+    def map_blocks(
+        self, work: Callable[[list[Batch]], T], size: int, threaded: bool, together: bool = False
+    ) -> list[T]:
+        """`work` on the systems' batches for each block of about `size` characters, in order.
+
+        With `together`, batches get no memo unless another system or a later call could use it.
+        """
         blocks = self._bounds(size)
+        has_memo = not together or self.cache is not None or len(self.systems) > 1
 
         def run(index: int, _: int = 0) -> T:
             start, stop = bounds = blocks[index]
             references = self.references and self.references.slice(start, stop)
             sources = self.sources and self.sources[start:stop]
             memo = self.cache.memos.get(bounds, {}) if self.cache else {}
-            result = work([Batch(s[start:stop], references, sources, memo) for s in self.systems])
+            beside = references, sources, memo if has_memo else None
+            result = work([Batch(s[start:stop], *beside) for s in self.systems])
             if self.cache:
                 self.cache.keep(bounds, memo)
             return result

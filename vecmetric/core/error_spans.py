@@ -45,6 +45,8 @@ def mark(
 
     Words that are `certain`, as they failed an exact check, always make a major span.
     """
+    if not (marked or certain):
+        return []
     runs: list[list[int]] = []
     for i in sorted(marked | certain):
         first, last = _whole(words, i, -1), _whole(words, i, 1)
@@ -55,11 +57,10 @@ def mark(
     sure: list[ErrorSpan] = []
     likely: list[ErrorSpan] = []
     for first, last in runs:
-        places = range(first, last + 1)
         start, end = words[first].start, words[last].stop
-        failed = not certain.isdisjoint(places)
-        is_major = failed or sum(sizes[i] for i in places) >= major
-        cost = sum(words[i].cost for i in places)
+        failed = not certain.isdisjoint(range(first, last + 1))
+        is_major = failed or sum(sizes[first : last + 1]) >= major
+        cost = sum([word.cost for word in words[first : last + 1]])
         if start < end:
             span = ErrorSpan(start, end, text[start:end], "major" if is_major else "minor", cost)
             (sure if failed else likely).append(span)
@@ -70,10 +71,10 @@ def mark(
 
 def _whole(words: list[Word], i: int, step: int) -> int:
     """The farthest word in the direction `step` that hyphens or apostrophes join to word i."""
-    while 0 <= i + 2 * step < len(words):
+    while 0 <= i + 2 * step < len(words) and words[i + step].text in _JOINERS:
         left, middle, right = words[i + step - 1 : i + step + 2]
         touching = left.stop == middle.start and middle.stop == right.start
-        if not (touching and middle.text in _JOINERS and words[i + 2 * step].text.isalnum()):
+        if not (touching and words[i + 2 * step].text.isalnum()):
             break
         i += 2 * step
     return i

@@ -124,7 +124,7 @@ def explain_pair(
     """
     score, texts, tokens, costs, partner, failures = evidence
     (first, first_words), (second, second_words) = map(gather, texts, tokens)
-    word_of = np.array(first_words + [len(first) + word for word in second_words], np.int64)
+    word_of = first_words + [len(first) + word for word in second_words]
     if not (first and second):
         costs = np.full(len(costs), thresholds.major)
     elif score < 100 and not failures and not costs.any():
@@ -133,14 +133,14 @@ def explain_pair(
             [t[a:b].strip() for t, s in zip(texts, tokens, strict=True) for a, b in s]
         )
         costs = (pieces != pieces[partner]) * thresholds.minor
-    sizes = np.bincount(word_of, costs)
+    sizes = np.bincount(np.array(word_of, np.int64), costs)
     checked = np.zeros(len(sizes))
     for side, start, stop, cost in failures:
         spans, offset = ((first, 0), (second, len(first)))[side]
         hit = [i for i, (a, b) in enumerate(spans, offset) if a < stop and start < b]
         checked[hit] += cost / max(len(hit), 1)
     points = _points(score, sizes, checked).tolist()
-    pairs = _pair_words(word_of.tolist(), partner.tolist(), len(first_words), len(first))
+    pairs = _pair_words(word_of, partner.tolist(), len(first_words), len(first))
 
     hypothesis, reference = (
         [Word(text[a:b], a, b, points[i], pairs.get(i)) for i, (a, b) in enumerate(spans, offset)]
@@ -150,8 +150,11 @@ def explain_pair(
     wrong = {i for i, size in enumerate(own) if size >= thresholds.minor}
     if not contextual:
         wrong = {i for i in wrong if not _is_in_place(hypothesis, reference, i)}
-    omitted = {i for i in lacking(reference, hypothesis) if theirs[i] >= thresholds.omission}
-    failed = [set(np.flatnonzero(part).tolist()) for part in np.split(checked, [len(first)])]
+    omitted = {i for i, size in enumerate(theirs) if size >= thresholds.omission}
+    if omitted := {i for i in omitted if reference[i].partner is None}:
+        omitted.intersection_update(lacking(reference, hypothesis))
+    hits = checked.nonzero()[0].tolist()
+    failed = {i for i in hits if i < len(first)}, {i - len(first) for i in hits if i >= len(first)}
     return Explanation(
         score,
         *texts,
@@ -166,19 +169,19 @@ def explain_pair(
 def _points(score: float, sizes: np.ndarray, checked: np.ndarray) -> np.ndarray:
     """The points lost, shared between the model and the checks as they share -log(score)."""
     total = -math.log(max(score, 1e-300) / 100)
-    share = min(checked.sum() / total, 1) if total > 0 else 0
-    sizes = sizes if sizes.any() else checked if checked.any() else np.ones(len(sizes))
-    shares = (1 - share) * sizes / sizes.sum() + share * checked / (checked.sum() or 1)
-    return (100 - score) * shares
+    in_model, in_checks = float(sizes.sum()), float(checked.sum())
+    if not in_model:
+        sizes = checked if in_checks else np.ones(len(sizes))
+        in_model = in_checks or len(sizes) or 1
+    share = min(in_checks / total, 1) if total > 0 else 0
+    points = sizes * ((100 - score) * (1 - share) / in_model)
+    return points + checked * ((100 - score) * share / in_checks) if in_checks else points
 
 
 def _pair_words(word_of: list[int], partner: list[int], tokens: int, words: int) -> dict[int, int]:
     """Each word's partner, by its tokens' mutual links. The counts are the hypothesis's."""
-    mutual = Counter(
-        (word_of[token], word_of[partner[token]])
-        for token in range(tokens if tokens < len(word_of) else 0)
-        if partner[partner[token]] == token
-    )
+    links = enumerate(partner[: tokens if tokens < len(word_of) else 0])
+    mutual = Counter([(word_of[i], word_of[j]) for i, j in links if partner[j] == i])
     pairs: dict[int, int] = {}
     for (a, b), _ in mutual.most_common():
         if a not in pairs and b not in pairs:

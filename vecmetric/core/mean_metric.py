@@ -93,8 +93,8 @@ def changed(options: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
 
 def mean_rows(scores: Any, *more: np.ndarray) -> np.ndarray:
     """Rows `[score, 1, *more]` for `MeanMetric`."""
-    rows = np.ones((len(scores), 2 + len(more)))
-    rows[:, 0] = scores
+    rows = np.empty((len(scores), 2 + len(more)))
+    rows[:, 0], rows[:, 1] = scores, 1
     for column, values in enumerate(more, 2):
         rows[:, column] = values
     return rows

@@ -53,6 +53,8 @@ class Metric(base.Metric):
     """About how much reference text a batch holds."""
     threaded: bool = False
     """Whether `batch_rows` may run on several threads at once."""
+    prepares_together: bool = False
+    """Whether it gains from getting a block's hypotheses and references in one call."""
     keeps_blank_references: bool = False
     """Whether a blank reference beside a real one counts, as it does in sacreBLEU."""
     skips_blank_segments: bool = False
@@ -232,6 +234,7 @@ class Metric(base.Metric):
             lambda batches: np.array([self._rows(batch) for batch in batches]),
             self.block_characters,
             self.threaded,
+            self.prepares_together,
         )
         return np.concatenate(blocks, axis=1)
 

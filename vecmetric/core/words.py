@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from vecmetric.text.origins import Spans
 from vecmetric.text.typography import plain_characters
@@ -11,7 +11,7 @@ from vecmetric.text.typography import plain_characters
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Word:
     """Characters `start` to `stop` of a text, and the points that they cost."""
 
@@ -22,18 +22,28 @@ class Word:
     partner: int | None
     """The index of the word on the other side that this one pairs with, if any."""
 
+    def __init__(self, text: str, start: int, stop: int, cost: float, partner: int | None) -> None:
+        # A corpus has many words, and the method that `dataclass` writes takes three times as long.
+        fields = self.__dict__
+        fields["text"], fields["start"], fields["stop"] = text, start, stop
+        fields["cost"], fields["partner"] = cost, partner
+
 
 def gather(text: str, tokens: Spans) -> tuple[Spans, list[int]]:
     """The words' spans, and each token's word. Unspaced scripts keep their tokens apart."""
     words: Spans = []
-    word_of = []
+    word_of: list[int] = []
+    word, reached = -1, -1
     for start, stop in tokens:
-        start = stop - len(text[start:stop].lstrip())
-        if words and _continues(text, words[-1], start, stop):
-            words[-1] = (words[-1][0], max(stop, words[-1][1]))
+        if text[start : start + 1].isspace():
+            start = stop - len(text[start:stop].lstrip())
+        if start <= reached and _continues(text, words[word], start, stop):
+            reached = max(stop, reached)
+            words[word] = (words[word][0], reached)
         else:
             words.append((start, stop))
-        word_of.append(len(words) - 1)
+            word, reached = word + 1, stop
+        word_of.append(word)
     return words, word_of
 
 
@@ -44,13 +54,14 @@ def lacking(words: list[Word], others: list[Word]) -> list[int]:
     the characters are searched, since the two texts may be cut into words differently.
     """
     own, theirs = ([folded(word.text) for word in side] for side in (words, others))
-    surplus = Counter(own)
-    surplus.subtract(theirs)
-    own_text, their_text = "".join(own), "".join(theirs)
     unpaired = [i for i, word in enumerate(words) if word.partner is None and own[i]]
+    surplus, their_counts = Counter(own), Counter(theirs)
+    own_text, their_text = "".join(own), "".join(theirs)
     for text in {own[i] for i in unpaired}:
-        if any(map(_is_unspaced, text)):
+        if not text.isascii() and any(map(_is_unspaced, text)):
             surplus[text] = own_text.count(text) - their_text.count(text)
+        else:
+            surplus[text] -= their_counts.get(text, 0)
     found = []
     for i in sorted(unpaired, key=lambda i: -words[i].cost):
         if surplus[own[i]] > 0:
@@ -59,6 +70,7 @@ def lacking(words: list[Word], others: list[Word]) -> list[int]:
     return sorted(found)
 
 
+@lru_cache(maxsize=1 << 14)
 def folded(word: str) -> str:
     """`word` without the differences of case and typography."""
     return (word if word.isascii() else plain_characters(word)).casefold()

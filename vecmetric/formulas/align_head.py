@@ -164,7 +164,7 @@ def _reads_pair(parameters: Parameters) -> bool:
 def _order_features(links: Links, nearness: np.ndarray) -> np.ndarray:
     """Column 0 is 1 for a token whose link is not a mutual best match."""
     tokens = len(links.rows)
-    features = np.empty((tokens, kernels.align.ORDER_FEATURES), np.float32)
+    features = np.zeros((tokens, kernels.align.ORDER_FEATURES), np.float32)
     fertility = np.zeros(tokens, np.int64)
     kernels.align.order_features(links.bounds, links.partner, nearness, fertility, features.ravel())
     return features

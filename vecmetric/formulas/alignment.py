@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from vecmetric import kernels
-from vecmetric.backends.base import Embedded, renumber
+from vecmetric.backends.base import Embedded, renumber, table_size
 from vecmetric.formulas.arrays import Array, constant, namespace, segment_sums, take
 
 _NO_TABLE = np.empty((0, 0), np.float32)
 _USUAL_TOKENS = 128  # Room for most pairs of sentences, which are then laid out in one call.
 _LEAST_SHARING = 16  # With fewer pairs, the search for the tokens that they share does not pay.
+_LONG_PAIR = 70 * 70  # Texts with this many cells repeat enough tokens to gain from a table.
 _MOST_SHARED = 1 << 22  # Similarities in one table: 16 MB.
 
 
@@ -101,26 +102,42 @@ def align(
     rows = rows[:tokens]
     a, b = constant(hypotheses.vectors), constant(references.vectors)
     a, b = a.reshape(len(a), -1), b.reshape(len(b), -1)
-    table, places = _NO_TABLE, rows
+    shared = None
     if len(left) >= _LEAST_SHARING:
-        table, places = _shared_similarities(a, b, rows, bounds[len(left)], cells)
-    found = kernels.align.find_partners((a, b, table), places, bounds, longest, context)
+        shared = _table_of_all(a, b, rows, bounds[len(left)], cells)
+    if shared is None and cells > _LONG_PAIR * len(left):
+        shared = _tables_of_pairs(a, b, rows, bounds, longest)
+    table, places = shared or (_NO_TABLE, rows)
+    found = kernels.align.find_partners((a, b, table), places, bounds, (longest, cells), context)
     return Links(rows, bounds, *found, longest)
 
 
-def _shared_similarities(
+def _table_of_all(
     a: np.ndarray, b: np.ndarray, rows: np.ndarray, split: int, cells: int
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray] | None:
     """The similarities of the two sides' distinct vectors, and each token's place among those.
 
-    The table is empty unless it has fewer cells than the pairs, as among MBR's candidates.
+    `None` unless that is far fewer than the pairs' `cells`, as it is among MBR's candidates.
     """
     places = rows.copy()
     first, second = renumber(places[:split]), renumber(places[split:])
     if len(first) * len(second) > min(cells // 2, _MOST_SHARED):
-        return _NO_TABLE, rows
+        return None
     table = np.empty((len(first) + 3, len(second) + 3), np.float32)
-    kernels.align.similarity_table(a, first, b, second, table)
+    kernels.align.fill_table(a, first, b, second, table)
+    return table, places
+
+
+def _tables_of_pairs(
+    a: np.ndarray, b: np.ndarray, rows: np.ndarray, bounds: np.ndarray, longest: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The same for each pair alone, as a paragraph repeats a third of its tokens."""
+    height, width = bounds[len(bounds) // 2] + 3, longest + 3
+    if height * width > _MOST_SHARED:
+        return None
+    table, places = np.empty((height, width), np.float32), rows.copy()
+    scratch = np.empty(table_size(longest), np.int32), np.empty((2, longest), np.int64)
+    kernels.align.fill_pair_tables(a, b, bounds, scratch, places, table)
     return table, places
 
 

@@ -13,12 +13,17 @@ from vecmetric.formulas import alignment, equations
 from vecmetric.formulas.arrays import Parameters, aligned_zeros, packed
 from vecmetric.formulas.model import Encoded, Model, PairScores, Scorer
 from vecmetric.formulas.scalar_equations import for_numbers
-from vecmetric.kernels.jit import Array, kernel
-from vecmetric.kernels.vector.align import ORDER_FEATURES, count_links, text_order_features
+from vecmetric.kernels.jit import Array, kernel, uint64
+from vecmetric.kernels.vector.align import (
+    ORDER_FEATURES,
+    TEXT_FEATURES,
+    count_links,
+    text_order_features,
+)
 from vecmetric.kernels.vector.matrix import layer
 
 _COSINE_FEATURES = 5  # Before, at and after the link; at the partner's link; and magnified.
-_OWN_FEATURES = _COSINE_FEATURES + ORDER_FEATURES  # Where the token's own features start.
+_OWN_FEATURES = _COSINE_FEATURES + TEXT_FEATURES  # Where the token's own features start.
 _ENCODED_ROWS = 48  # Vectors encoded at once: few enough for the processor's cache.
 
 _centred = for_numbers(equations.centred)
@@ -44,6 +49,7 @@ class CompiledHead(Scorer):
         weights, biases = (
             [parameters[f"{name}.{part}"] for name in vector_layers] for part in ("weight", "bias")
         )
+        self._row_shapes = (1, len(biases[0])), (sum(map(len, biases[1:])),)
         standard = (np.array(parameters[name], np.float32) for name in ("scale", "centre"))
         self._encoder = *standard, packed(np.hstack(weights), np.hstack(biases))
         layers = zip(*(_network(parameters, s) for s in ("hypothesis", "reference")), strict=True)
@@ -52,6 +58,9 @@ class CompiledHead(Scorer):
         self._shape = tuple(float(np.sum(parameters.get(name, 0))) for name in names)
         token, window, cost = self._networks
         self._token_floats = token.shape[1] + token.shape[2] + window.shape[2] + cost.shape[2]
+
+    def row_shapes(self, dim: int) -> tuple[tuple[int, ...], ...]:
+        return self._row_shapes  # Encoding a sample would compile a kernel for that alone.
 
     def encode_rows(
         self, table: np.ndarray, rows: np.ndarray, mean: np.ndarray, out: tuple[Array, Array]
@@ -89,7 +98,9 @@ def _network(parameters: Parameters, side: str) -> tuple[Array, Array, Array]:
         blocks = np.pad(blocks, [(0, 0), (0, inputs - blocks.shape[1]), (0, 0)])
         return packed(np.concatenate(blocks), parameters[f"{side}.{name}.bias"])
 
-    token = packed(parameters[f"{side}.token.weight"], parameters[f"{side}.token.bias"])
+    unused = slice(_OWN_FEATURES, _COSINE_FEATURES + ORDER_FEATURES)  # Zero outside format 1.
+    weight = np.delete(parameters[f"{side}.token.weight"], unused, axis=0)
+    token = packed(weight, parameters[f"{side}.token.bias"])
     window = padded("window", 3, token.shape[1])
     return token, window, padded("cost", 1, window.shape[1])
 
@@ -140,17 +151,17 @@ def _score(inputs: Any, links: Any, head: Any, buffers: Any) -> None:
             windows = tokens[(count + 2) * hidden :]
             outputs = windows[count * window :]
 
-            text_order_features(
-                bounds, text, partner, fertility, features[_COSINE_FEATURES:], width
-            )
+            order = features[_COSINE_FEATURES:]
+            text_order_features(bounds, text, partner, fertility, order, width)
             for i in range(count):
-                row, at, link = features[i * width :], cosines[first + i], partner[first + i]
+                at, row = cosines[uint64(first + i)], features[i * width :]
+                link = uint64(partner[uint64(first + i)])
                 row[0], row[1], row[2] = _centred(at[0]), _centred(at[1]), _centred(at[2])
                 row[3], row[4] = _centred(cosines[link, 1]), _magnified(at[1])
-                mine, theirs = own[rows[first + i]], other[rows[link]]
-                for_mine, for_theirs = row[_OWN_FEATURES:], row[_OWN_FEATURES + known :]
+                mine, theirs = own[uint64(rows[uint64(first + i)])], other[uint64(rows[link])]
                 for k in range(known):
-                    for_mine[k], for_theirs[k] = mine[k], theirs[k]
+                    row[_OWN_FEATURES + k] = mine[k]
+                    row[uint64(_OWN_FEATURES + known + k)] = theirs[k]
 
             # With the first and last token repeated, a window is three consecutive rows.
             layer(features, count, width, token_layers[side], True, tokens[hidden:])
@@ -162,12 +173,13 @@ def _score(inputs: Any, links: Any, head: Any, buffers: Any) -> None:
 
             weights = 0.0
             for i in range(count):
-                row, at, output = features[i * width :], cosines[first + i], outputs[i * last :]
-                weight, disfluency = row[_OWN_FEATURES], row[_OWN_FEATURES + 1]
+                token, own_at, output = uint64(first + i), i * width + _OWN_FEATURES, i * last
+                weight, disfluency = features[uint64(own_at)], features[uint64(own_at + 1)]
+                rate, fixed = outputs[uint64(output)], outputs[uint64(output + 1)]
+                at, not_mutual = cosines[token], order[uint64(i * width)]
                 cosine = _with_context(at[0], at[1], at[2], context)
-                not_mutual = row[_COSINE_FEATURES]
-                cost = _token_cost(weight, cosine, not_mutual, output[0], output[1] + disfluency)
-                costs[first + i], total, weights = cost, total + cost, weights + weight
+                cost = _token_cost(weight, cosine, not_mutual, rate, fixed + disfluency)
+                costs[token], total, weights = cost, total + cost, weights + weight
         # `weights` and `count` are now the reference's.
         distance = _head_distance(total, 2 * weights, count, overlap[pair], 0.0, shape)
         results[0, pair], results[1, pair] = _head_score(distance), distance

@@ -90,6 +90,12 @@ class Scorer:
     def __init__(self, model: Model, parameters: Parameters) -> None:
         self.model, self.parameters = model, parameters
 
+    def row_shapes(self, dim: int) -> tuple[tuple[int, ...], ...]:
+        """The shapes of the vector and the features that `encode` makes of a vector of `dim`."""
+        one = Embedded(np.ones((1, dim), np.float32), np.arange(1), np.arange(2))
+        encoded = self.model.encode(self.parameters, one)
+        return encoded.texts.vectors.shape[1:], encoded.features.shape[1:]
+
     def encode_rows(
         self, table: np.ndarray, rows: np.ndarray, mean: np.ndarray, out: tuple[Array, Array]
     ) -> None:

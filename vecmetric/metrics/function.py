@@ -1,5 +1,6 @@
 """`FunctionMetric`: a user's function as a metric."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -52,14 +53,14 @@ class FunctionMetric(MeanMetric):
     def batch_rows(self, batch: Batch) -> np.ndarray:
         hypotheses, references, sources, _ = batch.per_reference()
         # Copies, so that a function which changes its arguments cannot change cached texts.
-        columns = hypotheses, references and references.texts, sources
-        returned = self.function(*(column and list(column) for column in columns))  # type: ignore
+        texts = None if references is None else references.texts.copy()
+        returned = self.function(hypotheses.copy(), texts, sources and sources.copy())
         rows = mean_rows(self._checked(returned, hypotheses))
-        if batch.references is None:
+        if batch.references is None or len(rows) == len(batch.hypotheses):
             return rows
         return self.best_rows(rows, batch.references.segments, batch.references.offsets[:-1])
 
-    def _checked(self, returned: Any, hypotheses: list[str]) -> np.ndarray:
+    def _checked(self, returned: Any, hypotheses: list[str]) -> list[float]:
         what, expected = f"the result of {self.title}", "one number for each hypothesis"
         values = inputs.as_list(returned, what, expected)
         if len(values) != len(hypotheses):
@@ -67,11 +68,14 @@ class FunctionMetric(MeanMetric):
                 f"{self.title} returned {len(values)} scores for {len(hypotheses)} hypotheses: "
                 f"return {expected}"
             )
+        # As usual, plain numbers. Their sum is finite only if they all are.
+        if set(map(type, values)) <= {float} and math.isfinite(sum(values)):
+            return values
         for value, text in zip(values, hypotheses, strict=True):
             is_number = hasattr(value, "__float__") and not getattr(value, "ndim", 0)
-            if isinstance(value, str) or not is_number or not np.isfinite(float(value)):
+            if isinstance(value, str) or not is_number or not math.isfinite(float(value)):
                 raise ValueError(
                     f"{self.title} returned {value!r:.40} for the hypothesis {text!r:.60}: "
                     "return a finite number for every text, blank ones too"
                 )
-        return np.array(list(map(float, values)))
+        return list(map(float, values))

@@ -1,7 +1,9 @@
 """From places in normalised text back to the user's own characters."""
 
 import unicodedata
-from itertools import groupby
+from bisect import bisect_left
+from functools import lru_cache
+from itertools import compress, groupby
 from operator import itemgetter
 
 from vecmetric.text.typography import normalize, plain_characters
@@ -10,13 +12,27 @@ Spans = list[tuple[int, int]]
 _Pieces = list[tuple[str, int]]  # Decomposed characters, each with the place that it came from.
 
 
-def original_spans(text: str, spans: Spans) -> Spans:
+def original_spans(text: str, spans: Spans, normalized: str | None = None) -> Spans:
     """For spans `(start, stop)` of `normalize(text)`, the characters of `text` behind them.
 
     Spaces at the ends of a span are left out. Spans can come to overlap, as the three full stops
-    of `...` all come from one `…`.
+    of `...` all come from one `…`. A caller that has the `normalized` text can pass it.
     """
-    normalized = normalize(text)
+    normalized = normalize(text) if normalized is None else normalized
+    new, old = list(map(_kinds, normalized)), list(map(_kinds, text))
+    if list(filter(None, new)) != list(filter(None, old)):
+        return _piece_by_piece(text, normalized, spans)
+    # As most often, each character other than a space has become one character of its kind.
+    targets, sources = (list(compress(range(len(kinds)), kinds)) for kinds in (new, old))
+    found, reached = [], 0
+    for start, stop in spans:
+        first, last = bisect_left(targets, start), bisect_left(targets, stop) - 1
+        found.append((sources[first], sources[last] + 1) if first <= last else (reached, reached))
+        reached = found[-1][1]
+    return found
+
+
+def _piece_by_piece(text: str, normalized: str, spans: Spans) -> Spans:
     behind: list[list[int]] = [[] for _ in normalized]
     # Normalising keeps the letters, digits and accents in order, and changes what is between them.
     for new, old in zip(_runs(normalized), _runs(text), strict=True):
@@ -31,14 +47,27 @@ def original_spans(text: str, spans: Spans) -> Spans:
     return found
 
 
+@lru_cache(maxsize=1 << 14)
+def _pieces(character: str) -> str:
+    """The character in its plain form, decomposed. Nothing for a space or a joiner."""
+    pieces = unicodedata.normalize("NFD", plain_characters(character))
+    return "".join(piece for piece in pieces if piece not in " \u200c\u200d")
+
+
+@lru_cache(maxsize=1 << 14)
+def _kinds(character: str) -> tuple[bool, ...]:
+    """For each of its pieces, whether that is a letter, digit or accent, rather than a sign."""
+    return tuple(unicodedata.category(piece)[0] in "LMN" for piece in _pieces(character))
+
+
 def _runs(text: str) -> list[_Pieces]:
     """By turns the signs before a letter, which may be none, and that letter. No spaces."""
     runs: list[_Pieces] = [[]]
     for place, character in enumerate(text):
-        for piece in unicodedata.normalize("NFD", plain_characters(character)):
-            if unicodedata.category(piece)[0] in "LMN":
+        for piece, is_letter in zip(_pieces(character), _kinds(character), strict=True):
+            if is_letter:
                 runs += [[(piece, place)], []]
-            elif piece not in " \u200c\u200d":
+            else:
                 runs[-1].append((piece, place))
     return runs
 

@@ -65,6 +65,15 @@ def test_the_table_is_not_pickled(kind, texts):
 
 
 @both
+def test_a_paragraph_has_one_score_however_its_similarities_are_found(kind, sample):
+    metric, own, theirs = kind(), " ".join(sample.hypotheses[:12]), " ".join(sample.references[:12])
+    among_sentences = metric.segment_scores([own, *"abcdefgh"], [[theirs, *"abcdefgh"]])[0]
+    among_its_like = metric.segment_scores([own] * 16, [[theirs] * 16])[0]
+    assert metric.sentence_score(own, [theirs]).score == pytest.approx(among_sentences, abs=1e-9)
+    assert among_its_like == pytest.approx(among_sentences, abs=1e-9)
+
+
+@both
 def test_a_grid_has_the_scores_of_its_pairs(kind, texts):
     metric, hypotheses, references = kind(), texts[0][10:], texts[1][0][12:]
     expected = [[metric.sentence_score(h, [r]).score for r in references] for h in hypotheses]

@@ -1,16 +1,18 @@
 """Token-against-token alignment, and the other loops over ragged token vectors."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from vecmetric.kernels.jit import Array, int32, kernel, subroutine, uint64
 from vecmetric.kernels.threads import NEVER_CANCELLED, run_interruptibly
+from vecmetric.kernels.vector.unigram import number_distinct
 
 _VECTORISE = {"reassoc", "contract"}  # Lets sums vectorise, and keeps infinities meaningful.
 STRIP = 62  # Rows of similarities held at once. With a neighbour on each side they fill 16 tiles.
-ORDER_FEATURES = 14  # The columns that `order_features` fills.
-_LANES, _LOWEST = 8, -(1 << 31)  # The int32 values in an AVX2 register, and the lowest of them.
+TEXT_FEATURES, ORDER_FEATURES = 11, 14  # Filled by `text_order_features` and `order_features`.
+_CELLS, _LOWEST = 8, -(1 << 31)  # The int32 values in an AVX2 register, and the lowest of them.
 _LONG_CELLS = 1 << 22  # Fewer similarities than this take well under a second.
 _DIAGONAL_PENALTY = 0.02  # The most that distance from the diagonal costs: it decides near ties.
 _DIAGONAL_SCALE = 10  # The distance, in tokens, that costs half of that.
@@ -83,34 +85,65 @@ def lay_out(first: tuple, second: tuple, bounds: Array, rows: Array) -> tuple[in
 
 
 @kernel
-def similarity_table(a: Array, rows: Array, b: Array, columns: Array, table: Array) -> None:
+def fill_table(a: Array, rows: Array, b: Array, columns: Array, table: Array) -> None:
     """`table[i, j + 1] = a[rows[i]] . b[columns[j]]`. It needs three spare rows and columns."""
     for first in range(0, len(columns), _SHARED_COLUMNS):
         _similarities(a, rows, b, columns[first : first + _SHARED_COLUMNS], table, first)
+
+
+@kernel
+def fill_pair_tables(
+    a: Array, b: Array, bounds: Array, scratch: Any, places: Array, table: Array
+) -> None:
+    """`fill_table` for the distinct tokens of each pair, one table below the other.
+
+    `places` has each token's row of `a` or `b`, and gets its row or column of `table`.
+    """
+    (slots, distinct), pairs, top = scratch, (len(bounds) - 1) // 2, 0
+    for pair in range(pairs):
+        own = places[bounds[pair] : bounds[pair + 1]]
+        theirs = places[bounds[pairs + pair] : bounds[pairs + pair + 1]]
+        rows = distinct[0, : _renumber(own, slots, distinct[0])]
+        columns = distinct[1, : _renumber(theirs, slots, distinct[1])]
+        _similarities(a, rows, b, columns, table[top:], 0)
+        for token in range(len(own)):
+            own[token] += top
+        top += len(rows)
+
+
+@subroutine
+def _renumber(ids: Array, slots: Array, distinct: Array) -> int:
+    for slot in range(len(slots)):
+        slots[slot] = 0
+    return number_distinct(ids, slots, distinct)
 
 
 def find_partners(
     vectors: tuple[Array, Array, Array],
     rows: Array,
     bounds: Array,
-    longest: int,
+    sizes: tuple[int, int],
     context: float,
 ) -> tuple[Array, Array]:
     """Greedy matching: each token's partner is the most similar token on the other side.
 
-    `bounds` cuts `rows` into the hypotheses and then the references. They index the first two
-    of `vectors` or, unless it is empty, the third: a `similarity_table`. With dot products s and
-    the distance d from the diagonal, a cell scores
-    (1 - 2 context) s[i, j] + context (s[i-1, j-1] + s[i+1, j+1]) - penalty d / (d + scale).
+    `bounds` cuts `rows` into the hypotheses and then the references. They index the first two of
+    `vectors` or, unless it is empty, the third: a table from `fill_table`. `sizes` are the longest
+    text's tokens and all pairs' cells. With dot products s and the distance d from the diagonal, a
+    cell scores
+
+        (1 - 2 context) s[i, j] + context (s[i-1, j-1] + s[i+1, j+1]) - penalty d / (d + scale)
+
     Returns the partners, and those three dot products at each token's link.
     """
-    strip = np.zeros((min(longest, STRIP) + 6, longest + 2 * _LANES), np.float32)
+    longest, cells = sizes
+    strip = np.zeros((min(longest, STRIP) + 6, longest + 2 * _CELLS), np.float32)
     found = np.empty(len(rows), np.int64), np.empty((len(rows), 3), np.float32)
     arguments = vectors, rows, bounds, context, (strip, *found)
-    if longest <= STRIP:  # The callers' chunks of such texts end too soon to need interrupting.
+    if cells <= _LONG_CELLS:
         _find_partners(*arguments, NEVER_CANCELLED)
     else:
-        run_interruptibly(partial(_find_partners, *arguments), len(rows) * longest > _LONG_CELLS)
+        run_interruptibly(partial(_find_partners, *arguments), True)
     return found
 
 
@@ -134,7 +167,7 @@ def _find_partners(
     for pair in range(pairs):
         h0, r0 = bounds[pair], bounds[pairs + pair]
         height, width = bounds[pair + 1] - h0, bounds[pairs + pair + 1] - r0
-        columns, padded = rows[r0 : r0 + width], (width + _LANES - 1) // _LANES * _LANES
+        columns, padded = rows[r0 : r0 + width], (width + _CELLS - 1) // _CELLS * _CELLS
         for j in range(padded):
             column_best[j], column_partner[j] = _LOWEST, 0
         for first in range(0, height, STRIP):
@@ -227,10 +260,7 @@ def count_links(partner: Array, fertility: Array) -> None:
 def text_order_features(
     bounds: Array, text: int, partner: Array, fertility: Array, out: Array, step: int
 ) -> None:
-    """The word order features of a text's token i, from -1 to 1, go to `out[i * step:]`.
-
-    The last three are zero: only models of format 1 read them, from `order_features`.
-    """
+    """The word order features of a text's token i, from -1 to 1, go to `out[i * step:]`."""
     pairs = (len(bounds) - 1) // 2
     other = (text + pairs) % (2 * pairs)
     first, last = bounds[text], bounds[text + 1] - 1
@@ -251,16 +281,15 @@ def text_order_features(
         row[8] = _squash(abs(partner[link] - token), 3.0)
         row[9] = token == first
         row[10] = token == last
-        row[11] = row[12] = row[13] = 0
 
 
 @kernel
 def order_features(
     bounds: Array, partner: Array, nearness: Array, fertility: Array, out: Array
 ) -> None:
-    """Fill flat `out` with each token's `text_order_features`. `fertility` is zeroed scratch.
+    """Fill flat, zeroed `out` with each token's `text_order_features`. `fertility` is zeroed too.
 
-    Unless `nearness` is empty, the last three describe the pair: its lengths and its `nearness`.
+    Unless `nearness` is empty, three more describe the pair: its lengths and its `nearness`.
     """
     pairs = (len(bounds) - 1) // 2
     count_links(partner, fertility)

@@ -11,6 +11,7 @@ from vecmetric.kernels.threads import NEVER_CANCELLED
 
 _SPACE = ord(" ")
 _USUAL_SCRATCH = 1 << 14  # Enough for ordinary sentences, so that most calls run the kernel once.
+_formula = subroutine(scores.chrf.__wrapped__)  # Quicker to compile than the kernel itself.
 
 
 def chrf(
@@ -57,6 +58,6 @@ def _chrf(own: Any, theirs: Any, left: Array, right: Array, beta: float, buffers
         matches = row[len(row) // 3 * 2 :]
         _count_matches(rest[:n], rest[n : n + m], cuts, matches, rest[n + m :], cancelled)
         finish_chrf(row, n, m)
-        scores.chrf(row[None], beta**2, False, found[k : k + 1])
+        _formula(row[None], beta**2, False, found[k : k + 1])
         found[k] /= 100
     return 0

@@ -148,8 +148,8 @@ def assign_rows(segmented: tuple, table: tuple, count: int, rows: Array, lengths
     """Fills `rows` with the place of each token's id in `listed`, and `lengths` for each text.
 
     `segmented` is what `segment` wrote. `listed` has `count` ids, and gets the new ones. Returns
-    the new count, or -1 if they do not fit; and the highest id. An entry of `places` is trusted
-    only where `listed` confirms it, so a call whose count is not kept leaves no trace.
+    the new count and the highest id, or -1 and 0 if they do not fit. An entry of `places` is
+    trusted only where `listed` confirms it, so a call whose count is not kept leaves no trace.
     """
     (tokens, bounds), (places, listed), highest = segmented, table, 0
     for text in range(len(lengths)):
@@ -159,7 +159,7 @@ def assign_rows(segmented: tuple, table: tuple, count: int, rows: Array, lengths
         row, highest = places[piece], max(highest, piece)
         if row >= count or listed[row] != piece:
             if count == len(listed):
-                return -1, highest
+                return -1, 0
             row = places[piece] = count
             listed[row] = piece
             count += 1

@@ -53,6 +53,7 @@ class VectorMetric(VectorScoring):
         # An encoder gives each token its own vector, of up to 12 KB.
         self.block_characters = 1 << 14 if self.runs_encoder else 1 << 16
         self.threaded = not self.runs_encoder  # torch brings its own threads.
+        self.prepares_together = not self.runs_encoder  # A word of both is then looked up once.
         self._chrf = CHRF()
         self._checks = self.pooling == "align"  # Pooled vectors stay as the papers define them.
         super().__init__(trg_lang, references, sources)
@@ -139,17 +140,22 @@ class VectorMetric(VectorScoring):
         if batch.references is not None:
             others = batch.references.texts
             best = best_places(scores, pairs.left, batch.references.offsets[:-1])
-        locate = cache(lambda text: located(text, self.backend.spans(normalize(text))))
-        for hypothesis, k in zip(batch.hypotheses, best.tolist(), strict=True):
-            tokens = locate(hypothesis), locate(others[k])
+        segments, right = pairs.left[best].tolist(), pairs.right[best].tolist()
+        others = [others[k] for k in best.tolist()]
+        normal = dict(
+            zip(batch.hypotheses, (pairs.hypotheses.texts[i] for i in segments), strict=True)
+        )
+        normal.update(zip(others, (pairs.references.texts[j] for j in right), strict=True))
+        spans = self.backend.spans_of_each(list(normal.values()))
+        places = dict(zip(normal, map(located, normal, normal.values(), spans), strict=True))
+        for k, i, j, other in zip(best.tolist(), segments, right, others, strict=True):
+            texts = batch.hypotheses[i], other
+            tokens = places[texts[0]], places[other]
             count = len(tokens[0]) + len(tokens[1])
             costs, partner = by_token.get(k) or (np.ones(count), np.arange(count))
-            texts, failed = (hypothesis, others[k]), []
-            if self._checks and k in by_token:
-                facts = (
-                    pairs.hypotheses.facts[pairs.left[k]],
-                    pairs.references.facts[pairs.right[k]],
-                )
+            failed = []
+            if k in by_token and self._suspects(pairs, [i], [j]):
+                facts = pairs.hypotheses.facts[i], pairs.references.facts[j]
                 failed = located_failures(texts, self._failures(*facts))
             yield Evidence(float(scores[k]), texts, tokens, costs, partner, tuple(failed))
 

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -119,8 +120,7 @@ class VectorScoring(PreparedMetric, MeanMetric):
 
     def before_scoring(self, systems: list[list[str]], references: list[str]) -> None:
         # A first download belongs on the caller's thread, where Ctrl-C can stop it.
-        if self.threaded and len(systems[0]) > 1:
-            self._tools()
+        if self.threaded and len(systems[0]) > 1 and not self._tools().table:
             self.backend.embed([], [])
 
     def prepare(self, texts: list[str], sources: list[str] | None) -> Prepared:
@@ -205,13 +205,21 @@ class VectorScoring(PreparedMetric, MeanMetric):
         """Failed checks add their costs to a pair's distance, in units of the model's scale."""
         own, theirs = pairs.hypotheses.facts, pairs.references.facts
         left, right, costs = pairs.left.tolist(), pairs.right.tolist(), {}
-        for k in range(len(left)) if self.runs_encoder else own.suspects(left, theirs, right):
+        for k in self._suspects(pairs, left, right):
             if failures := self._failures(own[left[k]], theirs[right[k]]):
                 costs[k] = sum([failure.cost for failure in failures])
         if costs:
             failed, added = np.array(list(costs)), np.array(list(costs.values()))
             rows[:, 0][failed] *= np.exp(-added)
             rows[:, 2][failed] += added * self._parameters().get("unrelated", 1)
+
+    def _suspects(self, pairs: Pairs, left: list[int], right: list[int]) -> Sequence[int]:
+        """The places of the pairs that `_failures` must see."""
+        if not self._checks:
+            return ()
+        if self.runs_encoder:  # A subclass may add checks, of which the screen knows nothing.
+            return range(len(left))
+        return pairs.hypotheses.facts.suspects(left, pairs.references.facts, right)
 
     def _failures(self, hypothesis: checks.Facts, other: checks.Facts) -> list[Failure]:
         """With an encoder this sees every pair, and otherwise those that could fail a check."""

@@ -1,5 +1,6 @@
 """Encodes each token of the `fast` backend once, since its vector never depends on its text."""
 
+import math
 import os
 import sys
 import threading
@@ -46,9 +47,8 @@ class TokenTable:
     def __init__(self, backend: TableBackend, scorer: Scorer) -> None:
         self._pretrained, self._lowercase = backend.pretrained, backend.lowercase
         self._scorer = scorer
-        sample = scorer.model.encode(scorer.parameters, backend.embed(["a"]))
-        self._sample = sample.texts.vectors[0], sample.features[0]
-        self._row_bytes = sum(array.nbytes for array in self._sample)
+        self._shapes = scorer.row_shapes(len(self._pretrained.mean))
+        self._row_bytes = sum(map(math.prod, self._shapes)) * np.dtype(np.float32).itemsize
         self._rows = self._empty_rows(_TABLE_BYTES // self._row_bytes)
 
     def encode(self, texts: list[str]) -> tuple[Encoded, np.ndarray, np.ndarray, int]:
@@ -62,7 +62,7 @@ class TokenTable:
             if count < 0:
                 needed = len(np.unique(tokens[:, 0]))
                 rows = self._rows = self._empty_rows(max(_TABLE_BYTES // self._row_bytes, needed))
-                count, _ = assign(segmented, (rows.places, rows.ids), 0, ids, lengths)
+                count, highest = assign(segmented, (rows.places, rows.ids), 0, ids, lengths)
             all_known = highest < pretrained.subwords.size
             if added := count - rows.count:
                 new = slice(rows.count, count)
@@ -80,6 +80,6 @@ class TokenTable:
 
     def _empty_rows(self, capacity: int) -> _Rows:
         """The system gives these arrays memory only as they are filled."""
-        vectors, features = (aligned_zeros(capacity, *row.shape) for row in self._sample)
+        vectors, features = (aligned_zeros(capacity, *shape) for shape in self._shapes)
         places = np.zeros(self._pretrained.subwords.size + sys.maxunicode + 1, np.int32)
         return _Rows(vectors, features, np.empty(capacity, np.int64), places)

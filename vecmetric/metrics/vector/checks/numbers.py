@@ -20,6 +20,7 @@ _VALUE, _MEANING = 2, 5  # A `Number`'s first fields: its value, and then also i
 _LAST_WORD, _FIRST_WORD = re.compile(r"\w+\W*\Z"), re.compile(r"\W*\w+|\W+\Z")
 
 _Numbers = list[Number]
+_NONE: frozenset[float] = frozenset()
 
 
 class Numbers:
@@ -34,12 +35,14 @@ class Numbers:
         "found",
         "meanings",
         "text",
+        "values",
     )
 
     def __init__(self, text: str, found: _Numbers) -> None:
         self.text, self.found = text, found
         self.meanings = [number[:_MEANING] for number in found]
         """Two texts in which these are equal need no comparison."""
+        self.values = _NONE.union(*[number.values for number in found]) if found else _NONE
         self._gaps: dict[Number, str] = {}
         self._all_gaps: list[str] | None = None
         self._says_minus: bool | None = None
@@ -95,12 +98,11 @@ def compare(own: Numbers, theirs: Numbers) -> list[Failure]:
     So it fails only if another figure stands against it, if it is too long to be spelled out, or if
     nothing at all stands in its place.
     """
-    if own.found and theirs.found:
-        found, added, lost = _compare_alike(own, theirs)
-    elif own.may_be_missed(theirs.text) if own.found else theirs.may_be_missed(own.text):
-        found, added, lost = [], own.found, theirs.found
-    else:
-        return []
+    if not theirs.found:
+        return _compare_with_none(HYPOTHESIS, own, theirs)
+    if not own.found:
+        return _compare_with_none(OTHER, theirs, own)
+    found, added, lost = _compare_alike(own, theirs)
     if not (added or lost):
         return found
     added = _unexcused(added, own, theirs) if added else []
@@ -114,6 +116,13 @@ def compare(own: Numbers, theirs: Numbers) -> list[Failure]:
     return found
 
 
+def _compare_with_none(side: int, own: Numbers, theirs: Numbers) -> list[Failure]:
+    """`compare`, where only `own` has figures."""
+    if not own.may_be_missed(theirs.text):
+        return []
+    return _missed(side, _unexcused(own.found, own, theirs), own, theirs)
+
+
 def _compare_alike(own: Numbers, theirs: Numbers) -> tuple[list[Failure], _Numbers, _Numbers]:
     """The wrong signs and units of the numbers that both texts have, and each text's other ones."""
     pairs, added, lost = _match_equal(own.found, theirs.found)
@@ -121,8 +130,15 @@ def _compare_alike(own: Numbers, theirs: Numbers) -> tuple[list[Failure], _Numbe
         pairs += _match(added, lost, _is_same_value)
         _match(added, lost, _is_converted)
         is_time = bool(added and lost) and (own.tells_time or theirs.tells_time)
-        added, lost = _taken_apart(added, lost), _taken_apart(lost, added)
-        _match(added, lost, lambda a, b: _is_same_value(a, b) or _is_same_date(a, b, is_time))
+        apart = _taken_apart(added, lost), _taken_apart(lost, added)
+        # Values have been compared already, unless some are now the parts of a date or a time.
+        is_new = apart != (added, lost)
+        added, lost = apart
+        _match(
+            added,
+            lost,
+            lambda a, b: _is_same_date(a, b, is_time) or (is_new and _is_same_value(a, b)),
+        )
     found = []
     for a, b in pairs:
         wrong_sign = {a.is_negative, b.is_negative} == {True, False}
@@ -133,13 +149,13 @@ def _compare_alike(own: Numbers, theirs: Numbers) -> tuple[list[Failure], _Numbe
 
 def _missed(side: int, alone: _Numbers, own: Numbers, theirs: Numbers) -> list[Failure]:
     """Of the numbers that nothing stands against, those that cannot be words in the other text."""
-    known = {value for number in theirs.found for value in number.values}
-    return [
-        Failure(side, number.start, number.stop)
-        for number in alone
-        if (_is_long(number) and known.isdisjoint(number.values))
-        or (len(alone) <= _MOST_COMPARED and own.leaves_gap(number, theirs.text))
-    ]
+    found, is_short = [], len(alone) <= _MOST_COMPARED
+    for number in alone:
+        if (_is_long(number) and theirs.values.isdisjoint(number.values)) or (
+            is_short and own.leaves_gap(number, theirs.text)
+        ):
+            found.append(Failure(side, number.start, number.stop))
+    return found
 
 
 def _match_equal(own: _Numbers, theirs: _Numbers) -> tuple[list, _Numbers, _Numbers]:
@@ -165,7 +181,7 @@ def _match(
     own: _Numbers, theirs: _Numbers, agree: Callable[[Number, Number], bool]
 ) -> list[tuple[Number, Number]]:
     """Takes the pairs that `agree` out of both lists, those with one unit first."""
-    if not (own and theirs and any(starmap(agree, product(own, theirs[:_MOST_COMPARED])))):
+    if not any(starmap(agree, product(own, theirs[:_MOST_COMPARED]))):
         return []
     pairs = []
     for needs_unit in (True, False):
@@ -185,11 +201,15 @@ def _is_same_value(a: Number, b: Number) -> bool:
     """Also where a word that we do not know may mean `thousand` or more."""
     if not a.values.isdisjoint(b.values):
         return True
+    if not (a.values and b.values) or a.word == b.word:
+        return False
     for small, large in ((a, b), (b, a)):
+        if max(large.values) < _SCALE_FACTORS[0] / 2 * min(small.values):
+            continue
         is_known = small.word in UNITS and small.word != "m"
-        if small.word and small.word != large.word and not (small.is_scaled or is_known):
+        if small.word and not (small.is_scaled or is_known):
             for x, y in product(small.values, large.values):
-                if 0 < _SCALE_FACTORS[0] / 2 * x < y and rounded(y / x) in _SCALE_FACTORS:
+                if 0 < x < y and rounded(y / x) in _SCALE_FACTORS:
                     return True
     return False
 
@@ -250,13 +270,13 @@ def _is_other_unit(a: Number, b: Number) -> bool:
 
 def _unexcused(numbers: _Numbers, own: Numbers, theirs: Numbers) -> _Numbers:
     """Those that the other text does not spell out, and that are not the minutes of `15:00`."""
-    found: _Numbers = []
-    spare: dict[float, int] = theirs.words
-    if spare and not any(value in spare for number in numbers for value in number.values):
-        spare = {}
-    words = {value: count - own.words[value] for value, count in spare.items()}
+    found, words = [], None
     for number in numbers:
-        if words and (spelled := [value for value in number.values if words.get(value, 0) > 0]):
+        spelled = []
+        if not number.values.isdisjoint(theirs.words):
+            words = theirs.words - own.words if words is None else words
+            spelled = [value for value in number.values if words[value]]
+        if words and spelled:
             words[spelled[0]] -= 1
         elif number.figures != "00":
             found.append(number)
