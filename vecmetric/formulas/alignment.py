@@ -108,8 +108,9 @@ def align(
     if shared is None and cells > _LONG_PAIR * len(left):
         shared = _tables_of_pairs(a, b, rows, bounds, longest)
     table, places = shared or (_NO_TABLE, rows)
-    found = kernels.align.find_partners((a, b, table), places, bounds, (longest, cells), context)
-    return Links(rows, bounds, *found, longest)
+    vectors, sizes = (a, b, table), (longest, cells)
+    partner, similarities = kernels.align.find_partners(vectors, places, bounds, sizes, context)
+    return Links(rows, bounds, partner, similarities, longest)
 
 
 def _table_of_all(
