@@ -2,7 +2,6 @@
 
 import sys
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -153,13 +152,6 @@ def thinned(judged, references, outputs, random):
                 texts = wider
         kept += [row for row in group if {judged.first[row], judged.second[row]} <= texts]
     return judged.take(kept)
-
-
-def with_other_references(mqm, segments, random):
-    """`mqm`, with each reference replaced by one drawn from those that its source has."""
-    drawn = {source.strip(): random.choice(references) for source, references, _ in segments}
-    pairs = zip(mqm.sources, mqm.references, strict=True)
-    return replace(mqm, references=[drawn.get(source.strip(), text) for source, text in pairs])
 
 
 def paragraphs(mqm, size):

@@ -3,9 +3,8 @@
     python recipes/fast.py DATA START vecmetric/models/fast
 
 START is the folder of the `fast` model of release 0.1.0. The new head, whose costs only add, begins
-with that model's weights and is held to the level of its scores. It also learns from people's
-judgments in DATA/train, the model-labelled outputs in DATA/modern/train, synthetic edits, and the
-edits that most raise its own score. Each round draws a fresh mixture of them.
+with that model's weights and is held to the level of its scores. It learns from people's judgments,
+from the model-labelled outputs in DATA/modern/train, and from errors that are made by rule.
 """
 
 import argparse
@@ -15,159 +14,103 @@ from random import Random
 import corpus
 import modern
 import numpy as np
-from edits import Editor, core, words_of
+import torch
+from fast_examples import judgments
 from validation import validate
 
 import vecmetric
+from vecmetric.formulas.align_head import TOKEN_FEATURES, TOKEN_WEIGHT, AlignHead
+from vecmetric.train.examples import Examples
+from vecmetric.train.loop import as_tensors, descend
+from vecmetric.train.objective import SCALES, Objective
+from vecmetric.train.options import Options
 
-RATES = (3e-3, 2e-3, 1.5e-3, 1e-3, 1e-3)
-"""The learning rate of each round."""
-SHARES = {"edits": 1.4, "tricks": 1, "order": 1.2, "level": 4, "da": 0.6, "rr": 0.2, "mqm": 0.1}
-"""Each kind of judgment's share of the loss."""
-SIZES = {"edits": 4500, "tricks": 2000, "order": 3500, "level": 12000, "rr": 150, "mqm": 300}
-"""The references that a round draws of each kind; for people's rankings, from each set."""
-LANGUAGES = {"en": 0.64, "de": 0.12, "ru": 0.12, "zh": 0.12}
-"""The shares of the edits, whose harmless kinds are written for these languages."""
-EXCHANGES = 0.7
-"""The share of exchanged words, which the last round adds."""
-OUTPUTS = 5
-TRIES = 6
-"""The deletions, and the insertions, among which the model's favourite is sought."""
+SHARES = {
+    "teacher's order": (6, 8),
+    "teacher's scores": (0.7, 0.7),
+    "level": (3, 2.5),
+    "mqm": (0.5, 0.6),
+    "da en": (1.2, 1),
+    "da ru": (0.2, 0.1),
+    "rankings": (0.4, 0.05),
+    "edits": (0.35, 1.3),
+    "exchanges": (0.14, 0.25),
+    "tricks": (0.45, 0.6),
+    "words": (1.5, 2.2),
+    "padding": (0.45, 0.6),
+}
+"""Each set's share of the loss, in each of the two rounds. A round draws its sets afresh."""
+EPOCHS = (2, 1)
+CERTAIN = ("edits", "exchanges", "tricks")
+"""Rankings that should be won by a wide margin."""
+SHARP, SHARPNESS = ("words", "padding"), 20
+"""Rankings that only have to be won. Their loss is this many times steeper, so that it falls on the
+edits that gain, and does not make the others cost still more."""
+SETTINGS = {"batch_size": 64, "learning_rate": 6e-3, "schedule": "linear"}
+RATE_FACTORS = {"set.": 10, "view": 0.12, TOKEN_FEATURES: 0.35, TOKEN_WEIGHT: 0.12}
+"""Multiples of the learning rate. The matrices that read the wide vectors move slowly."""
 TAIL = 0.5
-"""Set after training. It changes no order, and takes long unrelated texts near 0."""
-SHIFTS = {"hypothesis.cost.bias": -0.6, "reference.cost.bias": 0.5}
-"""After training, these move some cost from the hypothesis's words to the reference's, which no
-deletion can remove. With more, a preamble would cost too little."""
+"""It changes no order, and takes long unrelated texts near 0."""
 
 
 def labelled_segments(folder, data):
-    """`(target language, segment)` for each segment whose outputs the teacher has labelled."""
-    return [
-        (corpus.language_of(name), segment)
-        for name, segments in modern.training_sets(folder).items()
-        for segment in segments
-        if name.startswith("auto")
-        and np.isfinite(segment.teacher).all()
-        and corpus.key(segment.reference) not in data.excluded
-    ]
+    """`(target language, segment)` where the teacher has labelled, and the segments with MQM."""
+    labelled, rated = [], []
+    for name, segments in modern.training_sets(folder).items():
+        kept = [s for s in segments if corpus.key(s.reference) not in data.excluded]
+        if name.startswith("auto"):
+            labelled += [
+                (corpus.language_of(name), s) for s in kept if np.isfinite(s.teacher).all()
+            ]
+        elif name.startswith("mqm"):
+            rated += [s for s in kept if np.ptp(s.human) > 0]
+    return labelled, rated
 
 
-def error_editors(labelled):
-    """For each language, an `Editor` that makes errors. It needs no paraphrases."""
-    return {
-        language: Editor(language, [[s.reference] for own, s in labelled if own == language], ())
-        for language in sorted({language for language, _ in labelled})
-    }
+def set_scales(sets):
+    """The scales with which `Objective` reads each set, and for each set whether they are learned.
+
+    Those of "level" compare scores as they are, so that the new ones cannot drift from the old.
+    """
+    names, scores = list(sets), sets["level"].scores
+    slope, level, sharpness = scales = np.zeros((len(SCALES), len(names)))
+    slope[names.index("level")] = np.log(20 / scores.std())
+    level[names.index("level")] = (50 - scores.mean()) / scores.std()
+    sharpness[np.isin(names, SHARP)] = np.log(SHARPNESS)
+    return dict(zip(SCALES, scales, strict=True)), ~np.isin(names, ["level", *SHARP])
 
 
-def drawn(items, count, random):
-    return random.sample(items, min(count, len(items)))
-
-
-def taught_order(labelled, random):
-    """The teacher's scores for some outputs of each of some segments."""
-    rows = [
-        (segment.outputs[i], segment.reference, segment.teacher[i])
-        for _, segment in drawn(labelled, SIZES["order"], random)
-        for i in drawn(range(len(segment.outputs)), OUTPUTS, random)
-    ]
-    hypotheses, references, scores = map(list, zip(*rows, strict=True))
-    return corpus.Scores(hypotheses, references, np.array(scores))
-
-
-def taught_level(start, editors, labelled, random):
-    """The scores of `start` for one output of each of some segments, older and newer alike."""
-    older = [(reference, texts) for _, rows in editors.values() for _, reference, texts in rows]
-    newer = [(segment.reference, segment.outputs) for _, segment in labelled]
-    rows = [row for part in (older, newer) for row in drawn(part, SIZES["level"] // 2, random)]
-    hypotheses, references = [random.choice(texts) for _, texts in rows], [row[0] for row in rows]
-    return corpus.Scores(hypotheses, references, start.segment_scores(hypotheses, [references]))
-
-
-def tricks(metric, labelled, editors, random):
-    """A good output, against what an optimiser of `metric` might make of it."""
-    rows, searches = [], []
-    for language, segment in drawn(labelled, SIZES["tricks"], random):
-        editor, reference = editors[language], segment.reference
-        editor.random = random
-        good = segment.outputs[random.choice(np.argsort(-segment.teacher)[:3])]
-        words, known = words_of(good), [word.strip() for word in words_of(reference)]
-        if min(len(words), len(known)) < TRIES:
-            continue
-        space, filler = " " * (" " in reference), random.choice(editor.sentences)
-        places = random.sample(range(len(words)), TRIES)
-        deleted = [core(words[:i] + words[i + 1 :]) for i in places]
-        inserted = [core([*words[:i], random.choice(filler), *words[i:]]) for i in places]
-        searches += [(good, texts, reference) for texts in (deleted, inserted)]
-        bad = [
-            *editor.errors(good, segment.source, 1),
-            space.join(random.sample([core(filler[: random.randint(1, 6)]), good], 2)),
-            space.join(random.sample(known, len(known))),
-        ]
-        rows += [(good, text, reference) for text in bad]
-    tried = [text for _, texts, _ in searches for text in texts]
-    references = [reference for *_, reference in searches for _ in range(TRIES)]
-    best = metric.segment_scores(tried, [references]).reshape(-1, TRIES).argmax(axis=1)
-    rows += [(good, texts[i], r) for (good, texts, r), i in zip(searches, best, strict=True)]
-    return corpus.rankings([row for row in rows if row[1] not in (row[0], row[2])])
-
-
-def exchanges(editors, random):
-    """Harmless edits against two words that change places, which only their context shows."""
-    rows = []
-    for language, part in LANGUAGES.items():
-        editor, segments = editors[language]
-        editor.random = random
-        for source, reference, _ in drawn(segments, int(part * SIZES["edits"]), random):
-            if swapped := editor.exchange(words_of(reference), source):
-                rows.append((editor.harmless(reference, 3), core(swapped), reference))
-    return corpus.rankings([row for row in rows if len(set(row)) == 3])
-
-
-def human_labelled(data, random):
-    """`(judgments, share of the loss)` for one round."""
-    sets = []
-    for language, part in (("en", 0.85), ("ru", 0.15)):
-        assessed = [s for name, s in data.of_kind("da") if corpus.language_of(name) == language]
-        sets.append((corpus.joined(assessed), SHARES["da"] * part))
-    for name, judged in data.of_kind("mqm"):
-        segments = data.systems.get(name.removeprefix("mqm-"), [])
-        ranked = corpus.with_other_references(judged, segments, random).to_rankings(0.5)
-        sets.append((corpus.thinned(ranked, SIZES["mqm"], OUTPUTS, random), SHARES["mqm"] / 2))
-    ranked = data.of_kind("rr")
-    return sets + [
-        (corpus.thinned(judged, SIZES["rr"], OUTPUTS, random), SHARES["rr"] / len(ranked))
-        for _, judged in ranked
-    ]
-
-
-def rounds(start, data, editors, labelled):
-    """The model after each round. The exact checks are off, so the head learns to do without."""
+def train(start, sets, number):
+    """The metric after round `number`. The exact checks take no part, so the head does without."""
     config, arrays = start.state()
-    additive = {name: array for name, array in arrays.items() if not name.startswith("pair.")}
-    metric, spoilers = start.restore(config | {"checks": False}, additive), error_editors(labelled)
-    edited = {language: int(part * SIZES["edits"]) for language, part in LANGUAGES.items()}
-    for number, rate in enumerate(RATES):
-        random, is_last = Random(number), number == len(RATES) - 1
-        sets, weights = zip(
-            (corpus.synthetic(editors, edited, random), SHARES["edits"]),
-            (tricks(metric, labelled, spoilers, random), SHARES["tricks"]),
-            (taught_order(labelled, random), SHARES["order"]),
-            (taught_level(start, editors, labelled, random), SHARES["level"]),
-            *human_labelled(data, random),
-            *([(exchanges(editors, random), EXCHANGES)] if is_last else []),
-            strict=True,
-        )
-        certain = [0, 1, len(sets) - 1] if is_last else [0, 1]
-        settings = {"certain": certain, "validation": 0, "schedule": "linear", "epochs": 1}
-        yield metric.fit(list(sets), weights=weights, learning_rate=rate, seed=number, **settings)
+    arrays = {name: array for name, array in arrays.items() if not name.startswith("pair.")}
+    arrays["tail"] = np.array([TAIL])
+    model, chrf, rng = AlignHead(**config["model"]), vecmetric.CHRF(), np.random.default_rng(number)
+    shares = [SHARES[name][number] for name in sets]
+    options = Options(epochs=EPOCHS[number], weights=shares, **SETTINGS)
+    examples = Examples(list(sets.values()), start, np.flatnonzero(np.isin(list(sets), CERTAIN)))
+    texts = examples.embed(model, start.backend, options.progress)
+    groups, _ = examples.split(np.diff(texts.offsets) > 0, 0, rng)
+
+    scales, is_learned = set_scales(sets)
+    parameters = as_tensors(arrays | scales, torch.device("cpu"), (*model.fixed, "tail"))
+    for name in SCALES:
+        parameters[name].register_hook(torch.from_numpy(is_learned).mul)
+
+    def overlap(hypotheses, references):
+        return chrf.segment_scores(hypotheses, [references]) / 100
+
+    loss = Objective(model, parameters, examples, texts, options, rng, overlap)
+    descend(parameters, loss, groups, [], options, rng, RATE_FACTORS)
+    learned = {name: parameters[name].detach().numpy().astype(np.float16) for name in arrays}
+    return start.restore(config | {"checks": True}, learned)
 
 
-def finished(metric):
-    config, arrays = metric.state()
-    shifted = {name: arrays[name] + np.float16(shift) for name, shift in SHIFTS.items()}
-    tail = np.array([TAIL], np.float16)
-    return metric.restore(config | {"checks": True}, arrays | shifted | {"tail": tail})
+def averaged(metrics):
+    """The metric with their mean weights, which keeps most of what each does best."""
+    configs, weights = zip(*(metric.state() for metric in metrics), strict=True)
+    means = {name: np.mean([own[name] for own in weights], axis=0) for name in weights[0]}
+    return metrics[0].restore(configs[0], means)
 
 
 def main(arguments=None):
@@ -176,10 +119,13 @@ def main(arguments=None):
         parser.add_argument(name, type=Path)
     args = parser.parse_args(arguments)
 
-    data = corpus.Corpus(args.data)
-    start = vecmetric.load(args.start)
-    *_, metric = rounds(start, data, data.editors(), labelled_segments(args.data, data))
-    metric = finished(metric)
+    data, start = corpus.Corpus(args.data), vecmetric.load(args.start)
+    segments = labelled_segments(args.data, data)
+    rounds, editors = [start], data.editors()
+    for number in range(len(EPOCHS)):
+        sets = judgments(start, data, editors, *segments, Random(number))
+        rounds.append(train(rounds[-1], sets, number))
+    metric = averaged(rounds[1:])
     metric.save(args.folder)
     for name, figure in validate(metric, data.held).items():
         print(f"{name:12} {figure:.3f}")

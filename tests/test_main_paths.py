@@ -54,7 +54,7 @@ def test_meteor_and_rouge_l():
     [
         ("BleuMeteorRougeVote", {}, 65.948),
         ("VecDistanceMetric", {}, 57.372),
-        ("VecMLPMetric", {}, 68.451),
+        ("VecMLPMetric", {}, 61.367),
         ("VecMLPMetric", {"backend": "accurate", "precision": "float32"}, 88.969),
         ("VecDistanceMetric", {"backend": f"hf:{MINILM}"}, 81.297),
     ],

@@ -17,10 +17,7 @@ RANKED = ("rr-wmt19.de-en", "rr-wmt19.lt-en")
 @pytest.fixture
 def recipe(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "recipes")
-    module = importlib.import_module("fast")
-    monkeypatch.setattr(module, "RATES", module.RATES[-2:])
-    monkeypatch.setattr(module, "SIZES", dict.fromkeys(module.SIZES, 20))
-    return module
+    return importlib.import_module("fast")
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +47,7 @@ def folder(tmp_path_factory, sample):
     segments = [segment() for _ in range(8)]
     rows = [(s, r, outputs[n], -n) for s, r, outputs in segments for n in range(4)]
     write("modern/train/auto-wmt22.de-en.tsv", [("src", "ref", "hyp", "remedy9b"), *rows])
+    write("modern/train/mqm-wmt22.de-en.tsv", [("src", "ref", "hyp", "score"), *rows])
     write("modern/dev/mqm.tsv", [("src", "ref", "hyp", "score"), rows[0]])
     for name in RANKED:
         rows = [
@@ -70,9 +68,10 @@ def test_no_test_or_held_out_reference_is_trained_on(recipe, folder):
     data = recipe.corpus.Corpus(folder)
     files = [folder / "test/da.tsv", folder / "modern/dev/mqm.tsv"]
     unseen = [*map(vecmetric.read_judgments, files), *data.held.values()]
-    labelled = {segment.reference for _, segment in recipe.labelled_segments(folder, data)}
+    taught, rated = recipe.labelled_segments(folder, data)
+    labelled = {segment.reference for segment in rated + [s for _, s in taught]}
     trained = {text for judged in data.sets.values() for text in judged.references}
-    assert len(data.held) == 3 and trained and len(labelled) == 7
+    assert len(data.held) == 3 and trained and len(taught) == len(rated) == 7
     assert (trained | labelled).isdisjoint(text for judged in unseen for text in judged.references)
 
 
