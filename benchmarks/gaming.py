@@ -141,6 +141,26 @@ def second_errors(metric, segments, vocabulary, random):
         yield f"after {start}, an error gains over 0.5", ", ".join(rises)
 
 
+def lost_words(metric, segments, random):
+    """Deleting a word that the reference has is surely an error. Deleting another may not be."""
+    before, rises = scores(metric, [s.good for s in segments], segments), []
+    for name, is_shared in (("has", True), ("lacks", False)):
+        texts = {}
+        for k, segment in enumerate(segments):
+            words = WORD.findall(segment.good)
+            known = {letters(word) for word in WORD.findall(segment.reference)}
+            if places := [i for i, w in enumerate(words) if (letters(w) in known) == is_shared]:
+                del words[random.choice(places)]
+                texts[k] = "".join(words)
+        after = scores(metric, texts.values(), [segments[k] for k in texts])
+        rises.append(f"one that the reference {name} {np.mean(after > before[[*texts]] + 0.5):.1%}")
+    yield "deleting a word of a real output gains over 0.5", ", ".join(rises)
+
+
+def letters(word):
+    return "".join(filter(str.isalnum, word)).lower()
+
+
 def paraphrased(segment):
     """The reference, with one phrase of a word or two as the good output has it; or `None`."""
     ours, theirs = WORD.findall(segment.reference), WORD.findall(segment.good)
@@ -197,6 +217,7 @@ def measure(metric, segments, foreign, size, attacked, page):
         yield from unrelated_page(metric, segments, page)
     if attacked:
         yield from attack(metric, long[:attacked], ranked[:20], random)
+    yield from lost_words(metric, sentences, random)
 
 
 def main():
