@@ -1,6 +1,7 @@
 """The costs of each pair's tokens, where the tokens stand, and which costs count as errors."""
 
 from collections.abc import Iterator
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -24,17 +25,22 @@ TokenCosts = tuple[np.ndarray, np.ndarray]
 
 def by_pair(scored: PairScores, first: np.ndarray, second: np.ndarray) -> Iterator[TokenCosts]:
     """`scored`, cut into its pairs, whose texts have `first` and `second` tokens."""
-    bounds = np.cumsum([0, *first, *second])
-    costs = scored.costs.astype(np.float64)
-    for k, length in enumerate(first):
-        own, other = (slice(*bounds[i : i + 2]) for i in (k, len(first) + k))
-        partner = scored.partner[own] - other.start + length, scored.partner[other] - own.start
-        yield np.concatenate([costs[own], costs[other]]), np.concatenate(partner)
+    lengths = np.concatenate([first, second])
+    bounds = np.concatenate([[0], np.cumsum(lengths)])
+    # A pair's own positions start at its hypothesis, and go on in its reference.
+    shifts = np.concatenate([first - bounds[len(first) : -1], -bounds[: len(first)]])
+    costs, partner = scored.costs.astype(np.float64), scored.partner + np.repeat(shifts, lengths)
+    texts = list(starmap(slice, pairwise(bounds.tolist())))
+    for own, other in zip(texts, texts[len(first) :], strict=False):
+        yield (
+            np.concatenate([costs[own], costs[other]]),
+            np.concatenate([partner[own], partner[other]]),
+        )
 
 
-def located(text: str, spans: Spans) -> Spans:
-    """Spans of `normalize(text)` as spans of `text`, which is most often the same string."""
-    return spans if normalize(text) == text else original_spans(text, spans)
+def located(text: str, normalized: str, spans: Spans) -> Spans:
+    """Spans of `normalized` as spans of `text`, which is most often the same string."""
+    return spans if normalized == text else original_spans(text, spans, normalized)
 
 
 def located_failures(texts: tuple[str, str], failures: list[Failure]) -> list[Failure]:
@@ -42,6 +48,8 @@ def located_failures(texts: tuple[str, str], failures: list[Failure]) -> list[Fa
     found = []
     for side, text in enumerate(texts):
         if own := [failure for failure in failures if failure.side == side]:
-            spans = located(text, [(failure.start, failure.stop) for failure in own])
+            spans = located(
+                text, normalize(text), [(failure.start, failure.stop) for failure in own]
+            )
             found += [Failure(side, *span, f.cost) for f, span in zip(own, spans, strict=True)]
     return found
