@@ -144,7 +144,8 @@ def load_layers(
 
     `statistics` are those of `measure_inputs`.
     """
-    kept, layers = {}, {}
+    kept: bert.Weights = {}
+    layers = {}
     for name, weight in weights:
         if bert.is_linear_weight(name):
             part = name.removesuffix(".weight")

@@ -124,7 +124,7 @@ class SoftAlignHead(Model):
             return _in_torch(lambda own, e: self.encode(own, e.texts), parameters, Encoded(reduced))
         x = (reduced.vectors - parameters["centre"]).mul_(parameters["scale"])
         layers = x.unflatten(1, (self.views, -1))
-        vectors = functional.layer_norm(layers, layers.shape[2:]).flatten(1)
+        vectors: Any = functional.layer_norm(layers, layers.shape[2:]).flatten(1)
         return Encoded(replace(reduced, vectors=vectors), dense(x, parameters, "projection"))
 
     @on_lasting_thread

@@ -15,7 +15,7 @@ from torch.nn import functional
 from vecmetric.backends import Embedded
 from vecmetric.backends.batching import batch_tokens, batches
 from vecmetric.backends.device import upload
-from vecmetric.formulas.arrays import constant
+from vecmetric.formulas.arrays import Array, constant
 from vecmetric.formulas.model import Encoded
 
 LINK_FEATURES = 8
@@ -199,7 +199,7 @@ def _align_batch(
         upload(((np.arange(own.max()) + 0.5) / own[:, None]).astype(np.float32), p.device)
         for own in lengths
     )
-    layers = _layer_cosines(first.texts.vectors, second.texts.vectors, *rows, len(mixture) - 1)
+    layers = _layer_cosines(first.texts.vectors, second.texts.vectors, rows, len(mixture) - 1)
     cosines = torch.cat([layers, (_unit(p) @ _unit(q).mT)[None]])  # (views, pairs, n, m)
     real = (p_places < 1).float()[:, :, None] * (q_places < 1).float()[:, None]
     s = torch.tensordot(mixture, cosines, dims=1) * real
@@ -215,10 +215,9 @@ def _align_batch(
     )
 
 
-def _layer_cosines(
-    a: Tensor, b: Tensor, rows: np.ndarray, columns: np.ndarray, layers: int
-) -> Tensor:
-    """`(layers, pairs, n, m)`, for the states `a[rows]` and `b[columns]`, which have variance 1."""
+def _layer_cosines(a: Array, b: Array, tokens: list[np.ndarray], layers: int) -> Tensor:
+    """`(layers, pairs, n, m)`, for the states `a[tokens[0]]` and `b[tokens[1]]`, of variance 1."""
+    rows, columns = tokens
     a, b = a.unflatten(1, (layers, -1)), b.unflatten(1, (layers, -1))
     (left, i), (right, j) = (np.unique(x, return_inverse=True) for x in (rows, columns))
     if len(left) * len(right) > 2 * rows.size * columns.shape[1]:
