@@ -72,7 +72,7 @@ def test_the_head_stays_on_the_device_of_the_states():
     parameters = {name: torch.from_numpy(array).to(META) for name, array in arrays.items()}
     for sides in ([[0, 1, 2], [1, 0, 3], [3, 3, 3]], [[0, 1, 2], [1, 2, 3], [2, 3, 0]]):
         first, second, sources = map(encoded.take, np.array(sides))
-        found = head.score_pairs(parameters, first, second, None, sources)
+        found = head.score_pairs(parameters, first, second, np.zeros(3), sources)
         assert {values.device for values in found} == {META}
 
 

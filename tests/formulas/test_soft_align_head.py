@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from vecmetric.backends import Embedded
-from vecmetric.formulas import soft_alignment
+from vecmetric.formulas import soft_align_head, soft_alignment
 from vecmetric.formulas.soft_align_head import SoftAlignHead, costs_of_all_modes
 from vecmetric.train.options import Options
 
@@ -25,9 +25,11 @@ def parameters():
     return {name: array.astype(np.float32) for name, array in start.items()}
 
 
-def score(parameters, *sides, head=HEAD):
+def score(parameters, *sides, head=HEAD, chrf=0.0):
     hypotheses, references, *sources = (head.encode(parameters, texts(*side)) for side in sides)
-    return head.score_pairs(parameters, hypotheses, references, None, *sources)
+    return head.score_pairs(
+        parameters, hypotheses, references, np.full(len(sides[0]), chrf), *sources
+    )
 
 
 def random_texts(seed, count=40):
@@ -55,6 +57,17 @@ def test_the_distance_is_the_sum_of_the_tokens_costs(parameters, head):
     assert found.partner[[0, 2, 4, 6]].tolist() == [4, 6, 0, 2]
 
 
+def test_a_shortfall_adds_to_the_omission_costs_and_chrf_scales_them_all(parameters, monkeypatch):
+    sides = [[1, 2], [1, 2, 3, 4, 5, 6]], [[1, 2, 3, 4, 5]] * 2
+    found, alike = score(parameters, *sides), score(parameters, *sides, chrf=0.5)
+    np.testing.assert_allclose(alike.distances, found.distances * np.exp(-0.2), rtol=1e-5)
+    monkeypatch.setattr(soft_align_head, "_SHORTFALL", 0)
+    plain = score(parameters, *sides)
+    np.testing.assert_allclose(found.distances - plain.distances, [1.6 / (5 + 4), 0], atol=1e-5)
+    added = found.costs - plain.costs
+    assert not added[:8].any() and added[8:13].sum() == pytest.approx(1.6, abs=1e-4)
+
+
 def test_a_pair_scores_alike_alone_and_among_others(parameters):
     sides = [random_texts(seed) for seed in (2, 3, 4)]
     sides[1][5:9] = [sides[1][5]] * 4  # These share a matrix product.
@@ -77,7 +90,7 @@ def test_pairs_that_share_their_work_score_as_they_do_alone(parameters, with_sou
     left, right = np.divmod(np.arange(len(candidates) ** 2), len(candidates))
     sides = [left, right, np.full_like(left, len(candidates))][: 2 + with_source]
     first, second, *source = map(encoded.take, sides)
-    together = HEAD.score_pairs(parameters, first, second, None, *source)
+    together = HEAD.score_pairs(parameters, first, second, np.zeros(len(left)), *source)
     alone = [
         score(parameters, [candidates[i]], [candidates[j]], *[[[4, 5, 6, 7]]] * with_source)
         for i, j in zip(left, right, strict=True)
@@ -98,7 +111,8 @@ def test_long_texts_are_cut_where_they_match(parameters, monkeypatch):
     assert pieces.scores[0] == pytest.approx(whole.scores[0], abs=2)
 
 
-def test_training_sees_the_costs_that_scoring_uses(parameters):
+def test_training_sees_the_costs_that_scoring_uses(parameters, monkeypatch):
+    monkeypatch.setattr(soft_align_head, "_SHORTFALL", 0)
     sides = [random_texts(seed, 5) for seed in (6, 7, 8)]
     tensors = {name: torch.tensor(array, requires_grad=True) for name, array in parameters.items()}
     embedded = [texts(*side) for side in sides]

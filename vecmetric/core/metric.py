@@ -45,6 +45,8 @@ class Metric(base.Metric):
     """Whether its constructor takes `precision=`."""
     runs_encoder: bool = False
     """Whether each text goes through a neural network, so that tools should take small steps."""
+    prepares_on_gpu: bool = False
+    """Whether its cached references take GPU memory, which `release` must give back."""
     follows_script: bool = False
     """Whether it splits words at spaces only because its user chose no tokenizer."""
     max_characters: int = 200_000
@@ -109,6 +111,9 @@ class Metric(base.Metric):
 
     def release(self) -> None:
         """Give back any GPU memory, until the next use."""
+        # A GPU encodes the cached references again about as quickly as it could fetch them back.
+        if self.prepares_on_gpu:
+            self._forget_prepared()
 
     # What follows from the declarations.
 

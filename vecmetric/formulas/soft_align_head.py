@@ -33,6 +33,10 @@ _SPARE_TOKENS = 4  # Keeps one error from costing a short sentence everything.
 _ROUNDING = 1e-4  # The cosine of equal vectors is this close to 1 in float32.
 _OUT_OF_ORDER = 0.1  # What a misplaced token counts for, as a loss of cosine.
 _GATE_WIDTH = 0.03  # A token that has lost this much cosine pays most of its cost.
+# A fluent omission leaves no mark on the hypothesis, and the networks charge less for it than for
+# two synonyms. This is the least cost of a shortfall with which most such omissions lose.
+_SHORTFALL = 1.6
+_OVERLAP = 0.4  # With chrF the scores agree better with the teacher's on the development data.
 # The logit of a cost starts as offset - 2 * cosine, so that an untrained head is like BERTScore.
 # Cosines across languages are lower, so the offset is too.
 _PRIOR_SLOPE, _PRIOR_OFFSET = 2.0, {"reference": -3.3, "source": -3.7}
@@ -64,7 +68,7 @@ class SoftAlignHead(Model):
 
         cost[i]  = 12 * sigmoid(network(token i, its neighbours, what they align with)) * gate[i]
         rate     = (sum of the hypothesis's costs + sum of the omission costs) / (m + 4)
-        distance = (rate / unit) ** power
+        distance = (rate * exp(-0.4 * chrF) / unit) ** power
         score    = 100 * exp(-distance)
 
     The other text, of m tokens, is the reference or the source, as `against` says. Each of its
@@ -72,8 +76,10 @@ class SoftAlignHead(Model):
 
         gate[i] = 1 - exp(-(1 - cosine with its best match + 0.1 * out of order) / 0.03)
 
-    so a copy costs nothing; against a source the gate is 1. Where there are both, what the source's
-    network finds of each token of the hypothesis is added to the logit of its cost.
+    so a copy costs nothing. If the hypothesis is d tokens shorter than the reference, the omission
+    costs are scaled up to add `1.6 * (sqrt(1 + d) - 1)`. Against a source the gate is 1, and d and
+    chrF are 0. Where there are both, what the source's network finds of each token of the
+    hypothesis is added to the logit of its cost.
     `unit` and `power` are the mode's row of the parameter `calibration`.
     """
 
@@ -88,6 +94,10 @@ class SoftAlignHead(Model):
 
     @property
     def reads_source(self) -> bool:  # type: ignore[override]
+        return self.against == "reference"
+
+    @property
+    def reads_overlap(self) -> bool:  # type: ignore[override]
         return self.against == "reference"
 
     def start(self, reduced: Embedded, rng: np.random.Generator, options: Any) -> Parameters:
@@ -139,7 +149,7 @@ class SoftAlignHead(Model):
         if isinstance(parameters["centre"], np.ndarray):
             sides = hypotheses, references, *([sources] if sources else [])
             found = _in_torch(
-                lambda own, a, b, *c: self.score_pairs(own, a, b, None, *c), parameters, *sides
+                lambda own, a, b, *c: self.score_pairs(own, a, b, overlap, *c), parameters, *sides
             )
             return PairScores(*(values.cpu().numpy() for values in found))
         tokens, omitted = _compare(parameters, self.against, hypotheses, references)
@@ -150,9 +160,13 @@ class SoftAlignHead(Model):
             places, _ = ragged_take(hypotheses.texts.offsets, given)
             tokens = _with_source(parameters, tokens, beside, places)
         costs = _costs(tokens, omitted, hypotheses, references)
+        rate = costs.rate
+        if self.against == "reference":
+            costs = _with_shortfall(costs, hypotheses, references)
+            rate = costs.rate * like(np.exp(-_OVERLAP * overlap).astype(np.float32), rate)
         unit, power = gather(parameters["calibration"], modes).T
         # A power below 1 would have no gradient at a copy.
-        distances = (costs.rate / unit + 1e-12) ** power * (costs.rate > 0)
+        distances = (rate / unit + 1e-12) ** power * (rate > 0)
         return PairScores(
             100 * (-distances.double()).exp(),
             distances.double(),
@@ -164,7 +178,10 @@ class SoftAlignHead(Model):
 def costs_of_all_modes(
     parameters: Parameters, hypotheses: Encoded, references: Encoded, sources: Encoded
 ) -> list[Costs]:
-    """For each of the `MODES`, so that training can teach them all in one pass."""
+    """For each of the `MODES`, so that the recipe can teach them all in one pass.
+
+    The shortfall and chrF are left out, or the networks would learn to undo them.
+    """
     tokens, omitted = _compare(parameters, "reference", hypotheses, references)
     beside, untranslated = _compare(parameters, "source", hypotheses, sources)
     both = _with_source(parameters, tokens, beside.hidden, np.arange(len(tokens.logit)))
@@ -248,6 +265,18 @@ def _costs(tokens: _Tokens, omitted: _Tokens, hypotheses: Encoded, others: Encod
     offsets = others.texts.offsets
     total = segment_sums(own, hypotheses.texts.offsets) + segment_sums(omission, offsets)
     return Costs(own, omission, total / like(np.diff(offsets) + _SPARE_TOKENS, total))
+
+
+def _with_shortfall(costs: Costs, hypotheses: Encoded, references: Encoded) -> Costs:
+    offsets = references.texts.offsets
+    lengths = np.diff(offsets)
+    shortfall = np.maximum(lengths - np.diff(hypotheses.texts.offsets), 0)
+    added = like((_SHORTFALL * (np.sqrt(1 + shortfall) - 1)).astype(np.float32), costs.rate)
+    growth = 1 + added / (segment_sums(costs.omission, offsets) + 1e-9)
+    return costs._replace(
+        omission=costs.omission * gather(growth, np.arange(len(lengths)).repeat(lengths)),
+        rate=costs.rate + added / like(lengths + _SPARE_TOKENS, added),
+    )
 
 
 def _in_torch(function: Callable[..., T], parameters: Parameters, *sides: Encoded) -> T:

@@ -10,7 +10,7 @@ from typing import Any
 _MODULES = {
     "lexical": "characters crossings edits grids links matching ngrams pairs scores subsequence "
     "tokens",
-    "vector": "align matrix unigram",
+    "vector": "align matrix overlap screen unigram",
 }
 
 

@@ -208,4 +208,41 @@ def test_quality_estimation_applies_them():
     good, french, copy = metric.explain_corpus([*outputs, SOURCE], sources=[SOURCE] * 3)
     assert good.score > 1 > max(french.score, copy.score)
     assert [(span.text, span.severity) for span in french.spans] == [(outputs[1], "major")]
-    assert "lang:de,py3langid" in str(metric.get_signature())
+    assert "langid:py3langid" in str(metric.get_signature())
+    assert "lang:de" in str(metric.get_signature())
+
+
+GERMAN = "Der Rat hat die neue Brücke am Donnerstag nicht genehmigt."
+
+
+@pytest.mark.parametrize(
+    ("hypothesis", "reference", "rejected"),
+    [
+        ("Rada ve čtvrtek nový most neschválila.", GERMAN, True),
+        ("市议会周四没有批准这座新桥。", GERMAN, True),
+        (SOURCE, GERMAN, True),
+        ("Donnerstags wurde jener Neubau vom Gremium abgelehnt.", GERMAN, False),
+        ("Der Rat hat die neue Brücke nicht genehmigt, according to the press.", GERMAN, False),
+        ("Rada vo štvrtok nový most neschválila.", "Zastupitelé novou lávku zamítli.", False),
+        ("Non, merci.", GERMAN, False),
+        (SOURCE, "Nein.", False),
+        ("12 345", "", False),
+    ],
+)
+def test_another_language_than_the_references_is_rejected(hypothesis, reference, rejected):
+    assert bool(language.compare(hypothesis, reference)) == rejected
+
+
+def test_accurate_gives_a_right_translation_into_the_wrong_language_nothing():
+    outputs = [
+        "Am Donnerstag lehnte der Rat die neue Brücke ab.",
+        "Rada ve čtvrtek most neschválila.",
+    ]
+    good, czech = VecMLPMetric("accurate").segment_scores(outputs, [[GERMAN] * 2])
+    assert good > 30 and czech < 1
+
+
+def test_doubling_a_negator_does_not_hide_the_loss_of_another():
+    reference = "He did not come, and after a long and rainy week at home she did not call us."
+    dropped = reference.replace("not call", "call")
+    assert failed(dropped.replace("not", "not not"), reference) == failed(dropped, reference) != []

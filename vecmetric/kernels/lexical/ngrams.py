@@ -63,7 +63,13 @@ def extend_ngrams(ids: Any, prefixes: Any, lasts: Any, scratch: Any) -> int:
 
 
 @subroutine
-def _count_matches(
+def count_scratch(n: int, m: int) -> int:
+    """Room for `count_matches` on texts of n and m symbols, and for a copy of both."""
+    return 14 * n + 4 * m + 12
+
+
+@subroutine
+def count_matches(
     text: Any, others: Any, cuts: Any, matches: Any, scratch: Any, cancelled: Any
 ) -> None:
     """`matches[n]`: the (n + 1)-grams of `text`, each at most as often as one other text has it.
@@ -169,7 +175,7 @@ def _bleu_rows(hyp: Tokens, ref: Tokens, batch: Any, scratch: Any, cancelled: An
         first, last = right[k, 0], right[k, -1] + 1
         row, cuts = rows[k], ref.offsets[first : last + 1]
         text, others, rest = pair_ids(hyp, left[k], ref, first, last, scratch)
-        _count_matches(text, others, cuts, row[2 : 2 + order], rest, cancelled)
+        count_matches(text, others, cuts, row[2 : 2 + order], rest, cancelled)
         n, closest = len(text), cuts[1] - cuts[0]
         for r in range(1, len(cuts) - 1):
             m = cuts[r + 1] - cuts[r]
@@ -193,7 +199,7 @@ def _chrf_rows(
     for k in range(len(left)):
         i, j = left[k], right[k]
         n, m = _start(hyp, i + 1) - _start(hyp, i), _start(ref, j + 1) - _start(ref, j)
-        needed = max(needed, 13 * n + 3 * m + 10)
+        needed = max(needed, count_scratch(n, m))
     if needed > len(scratch):
         return needed
     order = rows.shape[1] // 3
@@ -206,6 +212,6 @@ def _chrf_rows(
             other, rest = ref.symbols[_start(ref, j) : _start(ref, j + 1)], scratch
         # The row's own cells hold the reference's bounds and then the matches.
         row[0], row[1] = 0, len(other)
-        _count_matches(text, other, row[:2], row[2 * order :], rest, cancelled)
+        count_matches(text, other, row[:2], row[2 * order :], rest, cancelled)
         finish_chrf(row, len(text), len(other))
     return 0

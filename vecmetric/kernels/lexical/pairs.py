@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.kernels.threads import map_slices, run_interruptibly
+from vecmetric.kernels.threads import NEVER_CANCELLED, map_slices, run_interruptibly
 
 _INITIAL_SCRATCH = 1 << 14  # Enough for ordinary sentences, so that most slices take one call.
 _LONG_SCRATCH = 1 << 18  # A pair that needs less, such as 2,000 words under TER, ends quickly.
 _SLICE_SYMBOLS = 1 << 16  # Enough work to outweigh handing a slice to another thread.
 _PAIR_OVERHEAD = 32  # The fixed cost of a pair, counted in symbols.
-_NEVER_CANCELLED = np.zeros(1, bool)
 
 
 def over_pairs(
@@ -26,7 +25,7 @@ def over_pairs(
     left, right = np.ascontiguousarray(left, np.int64), np.ascontiguousarray(right, np.int64)
     if len(out) == 1:  # One pair that fits the first buffer ends too soon to need interrupting.
         scratch = np.empty(_INITIAL_SCRATCH, np.uint32)
-        if not kernel(*fixed, (left, right, out), scratch, _NEVER_CANCELLED):
+        if not kernel(*fixed, (left, right, out), scratch, NEVER_CANCELLED):
             return out
 
     def work(start: int, stop: int) -> None:

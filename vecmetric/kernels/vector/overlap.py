@@ -6,7 +6,7 @@ import numpy as np
 
 from vecmetric.kernels.jit import Array, kernel, subroutine
 from vecmetric.kernels.lexical import scores
-from vecmetric.kernels.lexical.ngrams import _count_matches, finish_chrf
+from vecmetric.kernels.lexical.ngrams import count_matches, count_scratch, finish_chrf
 from vecmetric.kernels.threads import NEVER_CANCELLED
 
 _SPACE = ord(" ")
@@ -47,7 +47,7 @@ def _chrf(own: Any, theirs: Any, left: Array, right: Array, beta: float, buffers
     (found, scratch, cancelled), needed = buffers, 0
     for k in range(len(left)):
         n, m = own[1][left[k] + 1] - own[1][left[k]], theirs[1][right[k] + 1] - theirs[1][right[k]]
-        needed = max(needed, 14 * n + 4 * m + 12)  # The texts, and what counting them takes.
+        needed = max(needed, count_scratch(n, m))
     if needed > len(scratch):
         return needed
     row, cuts, rest = found[len(left) :], scratch[:2].view(np.int32), scratch[2:]
@@ -56,7 +56,7 @@ def _chrf(own: Any, theirs: Any, left: Array, right: Array, beta: float, buffers
         m = _unspaced(theirs, right[k], rest[n:])
         cuts[0], cuts[1] = 0, m
         matches = row[len(row) // 3 * 2 :]
-        _count_matches(rest[:n], rest[n : n + m], cuts, matches, rest[n + m :], cancelled)
+        count_matches(rest[:n], rest[n : n + m], cuts, matches, rest[n + m :], cancelled)
         finish_chrf(row, n, m)
         _formula(row[None], beta**2, False, found[k : k + 1])
         found[k] /= 100

@@ -160,6 +160,7 @@ class VectorMetric(VectorScoring):
             yield Evidence(float(scores[k]), texts, tokens, costs, partner, tuple(failed))
 
     def release(self) -> None:
+        super().release()
         self._encoder().release()
 
     def save(self, folder: store.Folder) -> None:

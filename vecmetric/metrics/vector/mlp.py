@@ -11,7 +11,7 @@ from vecmetric.backends.entries import ADAPTER_PREFIX, ENCODERS, MINILM, adapter
 from vecmetric.backends.table import PretrainedBackend
 from vecmetric.core.batch import Batch
 from vecmetric.core.inputs import choose
-from vecmetric.core.metric import Streams, Texts
+from vecmetric.core.metric import Streams, Texts, best_places
 from vecmetric.core.prepared_metric import Pairs
 from vecmetric.formulas.align_head import AlignHead
 from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
@@ -19,6 +19,8 @@ from vecmetric.formulas.model import Model
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.io import store
 from vecmetric.metrics.vector.base import VectorMetric
+from vecmetric.metrics.vector.checks import Facts, language
+from vecmetric.metrics.vector.checks.failure import Failure
 from vecmetric.metrics.vector.token_costs import TokenCosts
 
 if TYPE_CHECKING:
@@ -156,19 +158,14 @@ class VecMLPMetric(VectorMetric):
         }
         if self._adapts:
             self._adapted = self._encoder_for(arrays, tensors=self._aligns_softly)
-            if self._adapted.keeps_states_on_gpu:
+            self.prepares_on_gpu = self._adapted.keeps_states_on_gpu
+            if self.prepares_on_gpu:
                 self.block_characters = _GPU_BLOCK_CHARACTERS
 
     def _encoder_for(self, arrays: store.Arrays, tensors: bool = False) -> Any:
         """The backend with the adapters among `arrays`, if it is one that takes adapters."""
         backend: Any = self.backend
         return backend.adapted(adapters_among(arrays), tensors=tensors) if self._adapts else backend
-
-    def release(self) -> None:
-        # A GPU encodes the cached references again about as quickly as it could fetch them back.
-        if self._adapted and self._adapted.keeps_states_on_gpu:
-            self._forget_prepared()
-        super().release()
 
     def pair_rows(self, pairs: Pairs, by_token: dict[int, TokenCosts] | None = None) -> np.ndarray:
         among_themselves = len(pairs.left) > 1 and pairs.hypotheses is pairs.references
@@ -180,6 +177,16 @@ class VecMLPMetric(VectorMetric):
         shorter, longer = np.sort([rank[pairs.left], rank[pairs.right]], axis=0)
         order = np.lexsort((shorter, longer, shorter // _BAND_TEXTS))
         return super().pair_rows(pairs.take(order))[np.argsort(order)]
+
+    def _failures(self, hypothesis: Facts, other: Facts) -> list[Failure]:
+        found = super()._failures(hypothesis, other)
+        if not self._aligns_softly:
+            return found
+        # XLM-R gives a sentence and its translation much the same states.
+        return self._language_failures(hypothesis.text, other.text) + found
+
+    def _language_failures(self, hypothesis: str, other: str) -> list[Failure]:
+        return language.compare(hypothesis, other)
 
     def _cost_scale(self) -> str:
         if isinstance(self._model, AlignHead):
@@ -196,7 +203,9 @@ class VecMLPMetric(VectorMetric):
     def signature_options(self) -> dict[str, Any]:
         layers = {"layer": self._adapted.signature()["layer"]} if self._adapted else {}
         activation = getattr(self._model, "activation", None)
-        return {**super().signature_options(), **layers, "activation": activation}
+        identifier = language.identifier_name() if self._checks and self._aligns_softly else None
+        own = {"activation": activation, "langid": identifier}
+        return {**super().signature_options(), **layers, **own}
 
     def _parameters(self) -> store.Arrays:
         if self._head is None:
@@ -220,7 +229,7 @@ class VecMLPMetric(VectorMetric):
         one, other = map(self.prepare_batch, batches)
         first, second, references = one.hypotheses, other.hypotheses, one.references
         totals = self.pair_rows(one)[:, 0] + self.pair_rows(other)[:, 0]
-        best = np.lexsort((-totals, one.left))[batches[0].references.offsets[:-1]]
+        best = best_places(totals, one.left, batches[0].references.offsets[:-1])
         sides = first.encoded, second.encoded, references.encoded.take(best)
         win, tie, loss = self._model.preference(self._parameters(), *map(vectors_of, sides)).T
         labels = np.sign(win - loss).astype(np.int64) * (np.maximum(win, loss) > tie)

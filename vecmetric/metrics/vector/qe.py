@@ -6,7 +6,7 @@ from typing import Any
 from vecmetric.core.batch import Batch
 from vecmetric.core.metric import Streams, Texts
 from vecmetric.core.prepared_metric import Pairs
-from vecmetric.metrics.vector.checks import Facts, language
+from vecmetric.metrics.vector.checks import language
 from vecmetric.metrics.vector.checks.failure import Failure
 from vecmetric.metrics.vector.mlp import VecMLPMetric
 
@@ -48,12 +48,11 @@ class VecQEMetric(VecMLPMetric):
         pairs = super().prepare_batch(batch)
         return Pairs(pairs.hypotheses, pairs.sources, pairs.left, pairs.segment)
 
-    def _failures(self, hypothesis: Facts, other: Facts) -> list[Failure]:
-        rejected = language.failures(hypothesis.text, other.text, self._language)
-        return rejected + super()._failures(hypothesis, other)
+    def _language_failures(self, hypothesis: str, other: str) -> list[Failure]:
+        return language.failures(hypothesis, other, self._language)
 
     def signature_options(self) -> dict[str, Any]:
-        checked = language.signature(self._language) if self._checks else None
+        checked = self._language if self._checks and self._language else None
         return {**super().signature_options(), "lang": checked}
 
     def name_labels(self) -> list[str]:

@@ -4,8 +4,6 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,11 +33,6 @@ _LEAST_GRID = 64  # Fewer pairs gain nothing from being treated as a grid.
 _LOW_COVERAGE = 0.5  # With fewer known tokens than this share, the vectors suit another language.
 
 _Grid = list[tuple[np.ndarray, np.ndarray]]
-
-
-@cache
-def _overlap_kernels() -> Any:
-    return import_module("vecmetric.kernels.vector.overlap")
 
 
 class VectorScore(Score):
@@ -170,6 +163,8 @@ class VectorScoring(PreparedMetric, MeanMetric):
             return self._fill_chunk(pairs, self._overlap(pairs), rows, by_token, 0)
         grid = _as_grid(pairs)
         size = _GRID_CHUNK_TOKENS if grid and self._tools().table else _CHUNK_TOKENS
+        if self.runs_encoder:  # Its blocks are sized for the device.
+            size = self.block_characters // 2
         chunks = [slice(*bounds) for bounds in cut(rows[:, 4].cumsum(), size)]
         known = self._grid_overlap(pairs, grid) if grid and self._model.reads_overlap else None
 
@@ -231,7 +226,7 @@ class VectorScoring(PreparedMetric, MeanMetric):
         if not self._model.reads_overlap:
             return np.zeros(len(left))
         options = self._chrf.char_order, self._chrf.beta
-        return _overlap_kernels().chrf(hypotheses.points, references.points, left, right, *options)
+        return kernels.overlap.chrf(hypotheses.points, references.points, left, right, *options)
 
     def _grid_overlap(self, pairs: Pairs, grid: _Grid) -> np.ndarray:
         """`_overlap`, from n-grams that are counted once for each text."""

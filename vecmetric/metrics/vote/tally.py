@@ -54,6 +54,7 @@ class Tally(MeanMetric):
         self.voters = tuple(voters)
         self.max_characters = min(voter.max_characters for voter in voters)
         self.runs_encoder = any(voter.runs_encoder for voter in voters)
+        self.prepares_on_gpu = any(voter.prepares_on_gpu for voter in voters)
         self.block_characters = min(voter.block_characters for voter in voters)
         self._names = distinct_names(voter_name(voter) for voter in voters)
         self._directions = np.array([voter.higher_is_better for voter in voters], bool)
@@ -80,6 +81,7 @@ class Tally(MeanMetric):
         return self._voters_by_language[language]
 
     def release(self) -> None:
+        super().release()
         for voter in self.voters:
             voter.release()
 

@@ -1,8 +1,7 @@
 """Whether a hypothesis is a translation at all: not its source, nor in some third language."""
 
 import warnings
-from functools import cache
-from importlib.metadata import version
+from functools import cache, lru_cache
 from typing import Any
 
 import regex
@@ -15,6 +14,8 @@ _MOST_CHARACTERS = 2000  # The identifier reads no further: it is sure long befo
 _LEAST_ODDS = 10  # Of the likeliest language against the target.
 _LEAST_COPIED = 3  # Words that are not capitalised, so that names and titles may stay as they are.
 _LONGEST_NAME = 6  # More capitalised words than this are a headline, which needs translating.
+_MOST_SHARED = 1 / 3  # With more of its words in the reference, a text is in that one's language.
+_KEPT_TEXTS = 1024  # MBR compares each text of a pool with all the others.
 # The identifier confuses the languages of each group, so any of them passes for another.
 _CLOSE = (
     "bs hr sr sh cnr sl, id ms jv su ace, no nb nn da, cs sk, es gl an ext ast ca, pt gl, "
@@ -53,8 +54,12 @@ def identifiable(language: str) -> str:
     return language
 
 
-def signature(language: str) -> str | None:
-    return f"{language},py3langid-{version('py3langid')}" if language else None
+@cache
+def identifier_name() -> str:
+    """For signatures, since the library's model changes between its releases."""
+    from importlib.metadata import version
+
+    return f"py3langid-{version('py3langid')}"
 
 
 def failures(hypothesis: str, source: str, language: str) -> list[Failure]:
@@ -62,22 +67,61 @@ def failures(hypothesis: str, source: str, language: str) -> list[Failure]:
 
     A source that is in the target language already may be copied.
     """
-    words, given = (
-        _WORD.findall(_NOT_PROSE.sub(" ", t[:_MOST_CHARACTERS])) for t in (hypothesis, source)
-    )
-    names = {word for word in given if word[0].isupper()}
-    prose = " ".join(word for word in words if word not in names)
-    is_long = len(prose.encode("utf-8", "replace")) >= _LEAST_BYTES
+    words, given = _words(hypothesis), _words(source)
+    prose = _without_names(words, given)
     is_copy = "".join(words).casefold() == "".join(given).casefold()
-    if is_copy and (is_long or len(prose.split()) >= _LEAST_COPIED):
+    if is_copy and (_is_long(prose) or len(prose.split()) >= _LEAST_COPIED):
         rejected = not language or _odds_against(" ".join(words), language) > 1
     elif is_copy and (prose or len(words) > _LONGEST_NAME):
         rejected = bool(language) and _odds_against(" ".join(words), language) > _LEAST_ODDS
     else:
-        rejected = bool(language) and is_long and _odds_against(prose, language) > _LEAST_ODDS
+        rejected = bool(language) and _is_foreign(prose, language)
     return [Failure(HYPOTHESIS, 0, len(hypothesis), _REJECTION)] if rejected else []
 
 
+def compare(hypothesis: str, reference: str) -> list[Failure]:
+    """One failure, if each of the two texts is surely not in the other's language."""
+    words, given = _words(hypothesis), _words(reference)
+    known = set(given)
+    if sum(word.islower() for word in words if word in known) > _MOST_SHARED * len(words):
+        return []
+    ours, theirs = _without_names(words, given), _without_names(given, words)
+    if not (_is_long(ours) and _is_long(theirs)):
+        return []
+    rejected = _is_foreign(ours, _likeliest(theirs)) and _is_foreign(theirs, _likeliest(ours))
+    return [Failure(HYPOTHESIS, 0, len(hypothesis), _REJECTION)] if rejected else []
+
+
+@lru_cache(_KEPT_TEXTS)
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_NOT_PROSE.sub(" ", text[:_MOST_CHARACTERS]))
+
+
+def _without_names(words: list[str], other: list[str]) -> str:
+    """The words, less the capitalised ones that the other text has too."""
+    names = {word for word in other if word[0].isupper()}
+    return " ".join(word for word in words if word not in names)
+
+
+def _is_long(prose: str) -> bool:
+    return len(prose.encode("utf-8", "replace")) >= _LEAST_BYTES
+
+
+def _is_foreign(prose: str, language: str) -> bool:
+    return _is_long(prose) and _odds_against(prose, language) > _LEAST_ODDS
+
+
+@lru_cache(_KEPT_TEXTS)
+def _chances(text: str) -> dict[str, float]:
+    """Of each language, the likeliest first."""
+    return dict(_identifier().rank(text))
+
+
+def _likeliest(text: str) -> str:
+    return next(iter(_chances(text)))
+
+
 def _odds_against(text: str, language: str) -> float:
-    ranked, accepted = _identifier().rank(text), _accepted(language)
-    return ranked[0][1] / max(1e-30, *(chance for code, chance in ranked if code in accepted))
+    chances = _chances(text)
+    accepted = max(chances.get(code, 0.0) for code in _accepted(language))
+    return chances[_likeliest(text)] / max(1e-30, accepted)

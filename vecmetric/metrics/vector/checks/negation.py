@@ -10,9 +10,9 @@ from vecmetric.metrics.vector.checks.failure import HYPOTHESIS, MAJOR, OTHER, Fa
 WORDS = ("not", "never", "nicht", "niemals", "nie", "niet", "nooit", "não", "nunca", "не")
 CHARACTERS = "不没沒未"
 # Each choice starts with a fixed character, which lets the search skip the others quickly.
-_NEGATOR = re.compile(
-    "|".join([*(rf"{word}\b(?<!\w{word})" for word in WORDS), r"n't\b", *CHARACTERS])
-)
+# A negator that is said twice counts once, or that would hide the loss of another.
+_CHOICES = [rf"{word}\b(?<!\w{word})(?: {word}\b)*" for word in WORDS]
+_NEGATOR = re.compile("|".join([*_CHOICES, r"n't\b", *(f"{c}{c}*" for c in CHARACTERS)]))
 _OTHER_NEGATOR = re.compile(
     r"\b(?:no|no(?:ne|r|thing|body)|neither|cannot|without|hardly|kein\w*|nichts|niemand|weder|ohne"
     r"|geen|nem|sem|ни\w*|нет|без|не\w+|un\w{4,})\b|[无無非别勿]"

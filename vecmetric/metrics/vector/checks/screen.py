@@ -7,11 +7,10 @@ the checks' own patterns, so the screen follows them.
 import re
 import sys
 from functools import cache
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 
+from vecmetric import kernels
 from vecmetric.kernels.text import code_points
 from vecmetric.metrics.vector.checks import markup, negation, numerals, repeats
 
@@ -30,7 +29,6 @@ class _Screen:
     """The kernel, and its tables of characters, which are filled in as those are first seen."""
 
     def __init__(self) -> None:
-        self._kernels: Any = import_module("vecmetric.kernels.vector.screen")
         self._kinds = np.zeros(sys.maxunicode + 1, np.uint8)
         self._folded = np.zeros(sys.maxunicode + 1, np.int64)
         negators = np.zeros(len(negation.WORDS) + 1, np.uint64)
@@ -43,23 +41,23 @@ class _Screen:
         """The flags, and an array that starts with the hashes of the last text's words."""
         scratch = np.empty(3 * len(points) + 8, np.uint64)  # Only what one text needs is touched.
         found = np.empty(len(offsets) - 1, np.uint8)
-        while not self._kernels.screen(points, offsets, self._rules, scratch, found):
+        while not kernels.screen.screen(points, offsets, self._rules, scratch, found):
             for point in set(points[self._kinds[points] == 0].tolist()):
                 self._learn(point)
         return found.tolist(), scratch
 
     def _learn(self, point: int) -> None:
-        character, kernels = chr(point), self._kernels
-        kind = kernels.KNOWN
+        character, screen = chr(point), kernels.screen
+        kind = screen.KNOWN
         if unit := repeats.UNIT.match(character):
-            kind |= kernels.ALONE if unit.lastindex else kernels.IN_WORD
+            kind |= screen.ALONE if unit.lastindex else screen.IN_WORD
         # A combining mark stays in the kernel's word, but ends a word for `negation`.
-        hides_word = kind & kernels.IN_WORD and not _WORD_CHARACTER.match(character)
+        hides_word = kind & screen.IN_WORD and not _WORD_CHARACTER.match(character)
         kind |= NEGATION * bool(hides_word or character in negation.CHARACTERS)
         kind |= MARKUP * (character in markup.OPENERS)
         kind |= NUMBERS * bool(numerals.DIGIT.match(character))
         pieces = enumerate(map(ord, character.casefold()))
-        self._folded[point] = sum(piece << i * kernels.POINT_BITS for i, piece in pieces)
+        self._folded[point] = sum(piece << i * screen.POINT_BITS for i, piece in pieces)
         self._kinds[point] = kind  # Last, since other threads take it as the sign of an entry.
 
 
