@@ -14,8 +14,8 @@ from vecmetric.text.typography import normalize
 THRESHOLDS = {
     "vec": Thresholds(minor=0.8, omission=0.2, major=3.0),
     "fast": Thresholds(minor=0.25, omission=0.6, major=2.0),
-    "accurate": Thresholds(minor=0.5, omission=1.0, major=4.0),
-    "qe": Thresholds(minor=0.5, omission=1.0, major=4.0),
+    "accurate": Thresholds(minor=0.6, omission=1.0, major=4.0),
+    "qe": Thresholds(minor=0.6, omission=1.0, major=4.0),
 }
 """For each kind of model. `benchmarks/spans.py` compares other values with people's spans."""
 
