@@ -9,6 +9,7 @@ import numpy as np
 
 from vecmetric.core import inputs
 from vecmetric.core.blocks import Block, aligned, block_size, cut_blocks
+from vecmetric.core.mean_metric import MeanMetric
 from vecmetric.core.metric import Metric, check_reference_free
 from vecmetric.parallel.cluster import ordered_map
 
@@ -71,7 +72,7 @@ def statistics_by_language(
     Each language has the same kinds of metric, in the same order, but with its own tokenizers.
     """
     seen: defaultdict[int, set[int]] = defaultdict(set)
-    with closing(ordered_map(_score_languages, metrics, blocks, client)) as results:
+    with closing(ordered_map(_score_languages, metrics, blocks, client, _settings)) as results:
         for rows, reference_counts, had_sources in results:
             for index, count in enumerate(reference_counts):
                 seen[index].add(count)
@@ -106,6 +107,17 @@ def sum_statistics(statistics: Iterable[list[np.ndarray]]) -> list[np.ndarray]:
         sums = [rows.sum(axis=1) for rows in block]
         totals = [a + b for a, b in zip(totals, sums, strict=True)] if totals else sums
     return totals
+
+
+def _settings(metrics: Mapping[str, Sequence[Metric]]) -> list[str]:
+    """The fields of the signatures, some of which depend on the machine, such as `precision`."""
+    return [
+        f"{key}:{value}"
+        for own in metrics.values()
+        for metric in own
+        if isinstance(metric, MeanMetric)
+        for key, value in metric.signature_options().items()
+    ]
 
 
 def _score_languages(

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.commands import output, refusal, write_lines
-from vecmetric import BLEU, CHRF, FunctionMetric, VecMLPMetric, mbr, streaming
+from vecmetric import BLEU, CHRF, METEOR, FunctionMetric, VecMLPMetric, mbr, streaming
 from vecmetric.parallel.cluster import ordered_map
 
 distributed = pytest.importorskip("distributed")
@@ -93,6 +93,29 @@ def test_workers_of_another_version_are_refused(client, monkeypatch):
     monkeypatch.setattr("vecmetric.parallel.cluster_job.__version__", "0.0")
     with pytest.raises(RuntimeError, match=r"vecmetric 0\.0 .*same versions"):
         streaming.corpus_scores([CHRF()], ["a"], [["a"]], client=client)
+
+
+def test_workers_that_would_sign_otherwise_are_refused(client, monkeypatch):
+    monkeypatch.setattr("Stemmer.version", lambda: "0.0")
+    with pytest.raises(RuntimeError, match=r"signed snowball:0\.0"):
+        streaming.corpus_scores([METEOR()], ["a"], [["a"]], client=client)
+
+
+def test_a_gpu_worker_takes_a_cpu_clients_job_only_in_float32(monkeypatch):
+    from vecmetric.parallel.cluster_job import Job
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    fast, exact = (
+        Job(print, {"": [VecMLPMetric("accurate", precision=precision)]}, streaming._settings)
+        for precision in ("fast", "float32")
+    )
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("vecmetric.backends.device._cuda_may_start", True)
+    for job in (fast, exact):
+        job.setup(None)
+    assert exact.load()[0] is print
+    with pytest.raises(RuntimeError, match=r"precision:bfloat16.*--precision float32"):
+        fast.load()
 
 
 def test_job_survives_a_killed_worker(client, sample):

@@ -14,16 +14,23 @@ _logger = logging.getLogger(__name__)
 
 
 def ordered_map(
-    work: Callable[[Any, Item], Output], shared: Any, items: Iterable[Item], client: Any = None
+    work: Callable[[Any, Item], Output],
+    shared: Any,
+    items: Iterable[Item],
+    client: Any = None,
+    settings: Callable[[Any], list[str]] = lambda _: [],
 ) -> Generator[Output, None, None]:
     """`work(shared, item)` for each item, lazily and in order.
 
     With a `distributed.Client`, each worker receives and builds `shared` once, and only two items
-    per worker thread are read ahead. Dask reruns the items of a worker that dies.
+    per worker thread are read ahead. Dask reruns the items of a worker that dies. A worker on which
+    `settings(shared)` differs from the caller's fails the job.
     """
     if client is None:
         return (work(shared, item) for item in items)
-    return _map_on_cluster(work, shared, items, client)
+    from vecmetric.parallel.cluster_job import Job
+
+    return _map_on_cluster(Job(work, shared, settings), items, client)
 
 
 @contextmanager
@@ -44,12 +51,9 @@ def connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def _map_on_cluster(
-    work: Callable[[Any, Item], Output], shared: Any, items: Iterable[Item], client: Any
-) -> Generator[Output, None, None]:
-    from vecmetric.parallel.cluster_job import Job, result_of, run
+def _map_on_cluster(job: Any, items: Iterable[Any], client: Any) -> Generator[Any, None, None]:
+    from vecmetric.parallel.cluster_job import result_of, run
 
-    job = Job(work, shared)
     client.register_plugin(job)
     if not client.nthreads():
         _logger.info("waiting for a worker to join the Dask cluster")

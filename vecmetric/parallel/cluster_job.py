@@ -17,11 +17,13 @@ from vecmetric.version import __version__
 class Job(WorkerPlugin):
     """A function and its metrics. Dask sends this to every worker, and to any that joins later."""
 
-    def __init__(self, work: Callable[[Any, Any], Any], shared: Any) -> None:
+    def __init__(
+        self, work: Callable[[Any, Any], Any], shared: Any, settings: Callable[[Any], list[str]]
+    ) -> None:
         self.name = f"vecmetric-{uuid4().hex}"
-        self._pickled = cloudpickle.dumps((work, shared))
+        self._pickled = cloudpickle.dumps((work, shared, settings))
         self._loaded: Any = None
-        self._versions = _versions()
+        self._versions, self._settings = _versions(), settings(shared)
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
@@ -35,8 +37,19 @@ class Job(WorkerPlugin):
             )
         with self._lock:
             if self._loaded is None:
-                self._loaded = pickle.loads(self._pickled)
+                work, shared, settings = pickle.loads(self._pickled)
+                self._check_settings(settings(shared))
+                self._loaded = work, shared
         return self._loaded
+
+    def _check_settings(self, found: list[str]) -> None:
+        for own, expected in zip(found, self._settings, strict=True):
+            if own != expected:
+                raise RuntimeError(
+                    f"a worker would score with {own}, but the scores are signed {expected}: use "
+                    "the same libraries and models on both and, where only one has a GPU or an "
+                    "x86 CPU, precision='float32' (--precision float32)"
+                )
 
 
 def run(job: str, item: bytes) -> Any:
