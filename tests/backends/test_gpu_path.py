@@ -1,5 +1,6 @@
 """The code that a GPU runs, as far as a CPU can run it."""
 
+import pickle
 import subprocess
 import sys
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from vecmetric import VecMLPMetric
+from vecmetric import BleuMeteorRougeVote, VecMLPMetric
 from vecmetric.backends import Embedded, arithmetic, bert, device, get_backend, gpu_memory
 from vecmetric.backends.device import CPU
 from vecmetric.backends.entries import Architecture
@@ -87,6 +88,18 @@ def test_the_signature_names_a_gpus_arithmetic_without_starting_it(
     metric.note_call(1)
     assert f"|precision:{expected}|" in str(metric.get_signature())
     assert metric.block_characters > 8 * VecMLPMetric("accurate", device="cpu").block_characters
+
+
+@pytest.mark.parametrize("gpus", [(1, 0), (0, 1)])
+def test_a_pickled_metric_suits_the_machine_that_opens_it(monkeypatch, gpus):
+    monkeypatch.setattr(device, "_cuda_may_start", True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus[0])
+    metric = VecMLPMetric("accurate")
+    pickled = pickle.dumps([metric, BleuMeteorRougeVote(metrics=[metric])])
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus[1])
+    expected = bool(gpus[1]), VecMLPMetric("accurate").block_characters
+    for opened in pickle.loads(pickled):
+        assert (opened.prepares_on_gpu, opened.block_characters) == expected
 
 
 def test_a_gpu_that_cannot_start_leaves_the_cpus_arithmetic(monkeypatch):

@@ -29,6 +29,9 @@ from vecmetric.metrics.vector.token_costs import (
 from vecmetric.text import typography
 from vecmetric.text.typography import normalize
 
+ENCODER_BLOCK_CHARACTERS = 1 << 14  # An encoder gives each token its own vector, of up to 12 KB.
+_TABLE_BLOCK_CHARACTERS = 1 << 16  # Small enough that a usual test set is shared among threads.
+
 
 class VectorMetric(VectorScoring):
     """Adds to the scoring the choice of a backend, names, saving, and explanations."""
@@ -50,8 +53,9 @@ class VectorMetric(VectorScoring):
         self.backend = get_backend(backend, trg_lang=trg_lang, device=device, precision=precision)
         self.prepares_with_source = self.backend.needs_source
         self.runs_encoder = self.backend.contextual
-        # An encoder gives each token its own vector, of up to 12 KB.
-        self.block_characters = 1 << 14 if self.runs_encoder else 1 << 16
+        self.block_characters = (
+            ENCODER_BLOCK_CHARACTERS if self.runs_encoder else _TABLE_BLOCK_CHARACTERS
+        )
         self.threaded = not self.runs_encoder  # torch brings its own threads.
         self.prepares_together = not self.runs_encoder  # A word of both is then looked up once.
         self._chrf = CHRF()

@@ -18,7 +18,7 @@ from vecmetric.formulas.heads import HEADS, PooledHead, vectors_of
 from vecmetric.formulas.model import Model
 from vecmetric.formulas.pooling import POOLINGS
 from vecmetric.io import store
-from vecmetric.metrics.vector.base import VectorMetric
+from vecmetric.metrics.vector.base import ENCODER_BLOCK_CHARACTERS, VectorMetric
 from vecmetric.metrics.vector.checks import Facts, language
 from vecmetric.metrics.vector.checks.failure import Failure
 from vecmetric.metrics.vector.token_costs import TokenCosts
@@ -158,9 +158,9 @@ class VecMLPMetric(VectorMetric):
         }
         if self._adapts:
             self._adapted = self._encoder_for(arrays, tensors=self._aligns_softly)
-            self.prepares_on_gpu = self._adapted.keeps_states_on_gpu
-            if self.prepares_on_gpu:
-                self.block_characters = _GPU_BLOCK_CHARACTERS
+            # A pickled metric comes here again, perhaps on another kind of machine.
+            on_gpu = self.prepares_on_gpu = self._adapted.keeps_states_on_gpu
+            self.block_characters = _GPU_BLOCK_CHARACTERS if on_gpu else ENCODER_BLOCK_CHARACTERS
 
     def _encoder_for(self, arrays: store.Arrays, tensors: bool = False) -> Any:
         """The backend with the adapters among `arrays`, if it is one that takes adapters."""

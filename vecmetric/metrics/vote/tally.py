@@ -54,8 +54,6 @@ class Tally(MeanMetric):
         self.voters = tuple(voters)
         self.max_characters = min(voter.max_characters for voter in voters)
         self.runs_encoder = any(voter.runs_encoder for voter in voters)
-        self.prepares_on_gpu = any(voter.prepares_on_gpu for voter in voters)
-        self.block_characters = min(voter.block_characters for voter in voters)
         self._names = distinct_names(voter_name(voter) for voter in voters)
         self._directions = np.array([voter.higher_is_better for voter in voters], bool)
         self._voters_by_language: dict[str, tuple[Metric, ...]] = {}
@@ -65,6 +63,16 @@ class Tally(MeanMetric):
     def source_use(self) -> SourceUse:  # type: ignore[override]
         uses = [voter.source_use for voter in self.voters]
         return max(uses, key=get_args(SourceUse).index)
+
+    # These two follow the voters, which change them when they are unpickled on another machine.
+
+    @property
+    def prepares_on_gpu(self) -> bool:  # type: ignore[override]
+        return any(voter.prepares_on_gpu for voter in self.voters)
+
+    @property
+    def block_characters(self) -> int:  # type: ignore[override]
+        return min(voter.block_characters for voter in self.voters)
 
     @property
     def follows_script(self) -> bool:  # type: ignore[override]
