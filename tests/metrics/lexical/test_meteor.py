@@ -237,3 +237,9 @@ def test_synonyms_take_every_form_of_a_backends_name_and_its_device():
 
 def test_make_metric_passes_the_device():
     assert make_metric("meteor", device="cpu").arguments["device"] == "cpu"
+
+
+def test_the_signature_names_the_arithmetic_of_an_encoder_that_finds_synonyms():
+    metric = METEOR(synonyms="accurate,layer=0,precision=float32")
+    metric.note_call(1)
+    assert "|precision:float32|" in str(metric.get_signature())

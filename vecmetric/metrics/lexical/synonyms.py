@@ -72,7 +72,8 @@ class VectorSynonyms(Synonyms):
 
     def signature(self) -> dict[str, Any]:
         backend = short_hash(repr(sorted(self._backend.signature().items())))
-        return {"syn": f"vectors-{backend}", "cos": self.threshold}
+        precision = self._backend.arithmetic
+        return {"syn": f"vectors-{backend}", "cos": self.threshold, "precision": precision}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_known": {}}
