@@ -21,7 +21,7 @@ from vecmetric.metrics.comet.encoder import Encoder
 from vecmetric.metrics.comet.tokens import Ids, Tokens
 
 _PAIRS = 1024  # Scored at once. With XLM-R large, their features take 25 MB.
-_KEPT_MODELS = 2  # A Dask worker gets a new copy of the metric with each task.
+_KEPT_MODELS = 2  # A Dask worker gets a new copy of the metric with each job.
 
 
 class Encoded(NamedTuple):

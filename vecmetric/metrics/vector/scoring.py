@@ -70,10 +70,10 @@ class _Tools(NamedTuple):
     scorer: Scorer
     table: TokenTable | None
     name: str | None
-    """The metric's name, where the backend cannot change."""
+    """With a table, the metric's name, which is slow to work out for each sentence."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, ()
+        return tuple, ()  # An empty tuple, for which `VectorScoring._tools` makes new ones.
 
 
 class VectorScoring(PreparedMetric, MeanMetric):
@@ -163,7 +163,7 @@ class VectorScoring(PreparedMetric, MeanMetric):
             return self._fill_chunk(pairs, self._overlap(pairs), rows, by_token, 0)
         grid = _as_grid(pairs)
         size = _GRID_CHUNK_TOKENS if grid and self._tools().table else _CHUNK_TOKENS
-        if self.runs_encoder:  # Its blocks are sized for the device.
+        if self.runs_encoder:  # Its blocks are sized for the device, so few need cutting.
             size = self.block_characters // 2
         chunks = [slice(*bounds) for bounds in cut(rows[:, 4].cumsum(), size)]
         known = self._grid_overlap(pairs, grid) if grid and self._model.reads_overlap else None
@@ -239,7 +239,8 @@ class VectorScoring(PreparedMetric, MeanMetric):
     def score_total(self, total: np.ndarray) -> VectorScore:
         score, count, distance, known, tokens, pairs = total.tolist()
         coverage = known / tokens if tokens else 1.0
-        name = (self._kept_tools and self._kept_tools.name) or self.name
+        tools = self._kept_tools
+        name = (tools and tools.name) or self.name
         return VectorScore(name, score / max(count, 1), distance / max(pairs, 1), coverage)
 
 

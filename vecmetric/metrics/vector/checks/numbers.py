@@ -82,7 +82,7 @@ class Numbers:
     def may_be_missed(self, other: str) -> bool:
         """Whether any of these numbers could fail against a text that has none."""
         if self._all_gaps is None:
-            # An empty string is in every text.
+            # A long number can fail against any text, so it gets the gap that every text has.
             gaps = ("" if _is_long(number) else self._gap(number) or None for number in self.found)
             self._all_gaps = [gap for gap in gaps if gap is not None]
         for gap in self._all_gaps:  # noqa: SIM110 (a loop is the faster, for each pair)
