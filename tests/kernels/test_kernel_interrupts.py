@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import threading
+import time
 from concurrent.futures import CancelledError
 
 import numpy as np
@@ -31,6 +32,8 @@ def test_ctrl_c_cancels_long_work_on_every_thread(monkeypatch):
 
     def long_kernel(cancelled):
         if started.wait() == 0:
+            # Python loses a signal's wake-up if it comes just as the main thread starts to wait.
+            time.sleep(0.3)
             os.kill(os.getpid(), signal.SIGINT)
         seen.append(wait_for(cancelled))
 

@@ -210,4 +210,4 @@ class Objective:
     def _overlap(self, pairs: np.ndarray) -> np.ndarray | None:
         if not self.model.reads_overlap or self.overlap is None:
             return None
-        return self.overlap(*([self.examples.texts[i] for i in side] for side in pairs.T))
+        return self.overlap(*([self.examples.texts[i] for i in side] for side in pairs.T[:2]))
