@@ -58,6 +58,6 @@ def _chrf(own: Any, theirs: Any, left: Array, right: Array, beta: float, buffers
         matches = row[len(row) // 3 * 2 :]
         count_matches(rest[:n], rest[n : n + m], cuts, matches, rest[n + m :], cancelled)
         finish_chrf(row, n, m)
-        _formula(row[None], beta**2, False, found[k : k + 1])
+        _formula(row.reshape(1, -1), beta**2, False, found[k : k + 1])
         found[k] /= 100
     return 0
