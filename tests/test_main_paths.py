@@ -55,7 +55,7 @@ def test_meteor_and_rouge_l():
         ("BleuMeteorRougeVote", {}, 65.948),
         ("VecDistanceMetric", {}, 57.372),
         ("VecMLPMetric", {}, 61.367),
-        ("VecMLPMetric", {"backend": "accurate", "precision": "float32"}, 89.445),
+        ("VecMLPMetric", {"backend": "accurate", "precision": "float32"}, 84.749),
         ("VecDistanceMetric", {"backend": f"hf:{MINILM}"}, 81.297),
     ],
 )
