@@ -81,4 +81,4 @@ def test_it_saves_a_model_with_the_checks_and_reports_on_it(recipe, folder, tmp_
     assert figures["DA"] > 0.5 and all(map(math.isfinite, figures.values()))
     metric = vecmetric.load(tmp_path)
     assert metric.sentence_score("a train", ["a train"]).score == 100
-    assert "checks:1" in str(metric.get_signature())
+    assert "checks:2" in str(metric.get_signature())

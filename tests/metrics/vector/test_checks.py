@@ -162,7 +162,7 @@ def test_a_failure_costs_a_fixed_share_and_makes_a_major_span(kind, tmp_path):
     assert metric.pairwise_scores([wrong], [reference])[0, 0] == pytest.approx(found.score)
 
     metric.save(tmp_path)
-    assert "checks:1" in str(vecmetric.load(tmp_path).get_signature())
+    assert "checks:2" in str(vecmetric.load(tmp_path).get_signature())
     config, arrays = metric.state()
     del config["checks"]
     older = kind.restore(config, arrays)

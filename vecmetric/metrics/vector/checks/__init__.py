@@ -9,7 +9,7 @@ from typing import Any
 from vecmetric.metrics.vector.checks import markup, negation, numbers, numerals, repeats, screen
 from vecmetric.metrics.vector.checks.failure import Failure
 
-VERSION = "1"
+VERSION = "2"
 """Shown in signatures. Any change to what `failures` returns needs a new one."""
 
 _OF_BOTH = screen.EVERYTHING - screen.REPEATS  # Only a hypothesis must not repeat.
