@@ -146,7 +146,7 @@ def test_no_result_rests_on_hashes(sample):
     prepared = tokens.tokenize(texts, characters.SPACED)
     colliding = prepared._replace(hashes=np.zeros_like(prepared.hashes))
     left = np.arange(len(sample.hypotheses))
-    spans = np.add.outer(left + len(left), (0, 1))
+    spans = np.add.outer(left + len(left), (-1, 0))  # Two texts each: both ends are included.
     expected = ngrams.bleu_rows(prepared, prepared, left, spans, 4)
     assert (ngrams.bleu_rows(colliding, colliding, left, spans, 4) == expected).all()
     assert (tokens.first_occurrences(colliding) == tokens.first_occurrences(prepared)).all()
