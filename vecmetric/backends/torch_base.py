@@ -1,7 +1,5 @@
 """What the backends that run a torch module have in common."""
 
-import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,26 +8,17 @@ import torch
 
 from vecmetric.backends.base import Backend, Embedded
 from vecmetric.backends.device import CPU, check_device, choose_device, undisturbed
+from vecmetric.kernels.threads import ProcessLock
 
 # One lock for all modules, since each run puts the process's one random generator back.
-_lock = threading.RLock()
-
-
-def _renew_lock() -> None:
-    """A thread that held the lock does not exist in a forked process."""
-    global _lock
-    _lock = threading.RLock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+_running = ProcessLock()
 
 
 @contextmanager
 def isolated(device: torch.device = CPU) -> Iterator[None]:
     """`undisturbed`, for other people's modules, which may keep state or draw random numbers."""
     gpus = [device] if device.type == "cuda" else []
-    with _lock, undisturbed(device), torch.random.fork_rng(gpus):
+    with _running.lock, undisturbed(device), torch.random.fork_rng(gpus):
         yield
 
 
@@ -44,7 +33,7 @@ class TorchBackend(Backend):
 
     def release(self) -> None:
         """Give the GPU's memory back: the weights wait on the CPU until they are next used."""
-        with _lock:
+        with _running.lock:
             self._module.to(CPU)
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()

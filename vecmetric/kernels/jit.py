@@ -28,6 +28,7 @@ Array = np.ndarray
 int32: Any = np.int32
 int64: Any = np.int64
 uint64: Any = np.uint64
+GOLDEN = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing.
 
 JIT_DISABLED: bool = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 _NEWEST_TESTED_NUMBA = (0, 68)  # Raise this once the tests pass with the patches on a newer one.

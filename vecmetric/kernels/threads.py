@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
-from threading import current_thread, main_thread
+from threading import RLock, current_thread, main_thread
 from typing import TypeVar
 
 import numpy as np
@@ -16,6 +16,18 @@ _MAX_THREADS = 16  # The Python between kernels holds the GIL, which limits what
 # Inside `map_slices`: the flag that its outermost call sets when it fails or is interrupted.
 _cancel_flag: ContextVar[np.ndarray] = ContextVar("cancel_flag")
 NEVER_CANCELLED = np.zeros(1, bool)
+
+
+class ProcessLock:
+    """Holds a module's `lock`. A forked child gets a new one, as it lacks the holder's thread."""
+
+    def __init__(self) -> None:
+        self._renew()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._renew)
+
+    def _renew(self) -> None:
+        self.lock = RLock()
 
 
 def thread_count() -> int:

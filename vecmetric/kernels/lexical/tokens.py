@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecmetric.kernels.jit import Array, int64, kernel, subroutine, uint64
+from vecmetric.kernels.jit import GOLDEN, Array, int64, kernel, subroutine, uint64
 from vecmetric.kernels.lexical import characters as kinds
 from vecmetric.kernels.text import code_points
 
@@ -14,7 +14,6 @@ ABSENT = 0xFFFFFFFF  # The id of a token that the other text lacks; also an empt
 HASH_PRIME = 1000003  # The base of the polynomial hash: a prime above nearly all code points.
 _SHORT = 1 << 12  # With fewer characters, the unused ends of arrays are not worth freeing.
 _KIND = (1 << kinds.KIND_BITS) - 1
-_GOLDEN = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing.
 
 
 class Tokens(NamedTuple):
@@ -153,7 +152,7 @@ def clear_slots(scratch: Any, count: int) -> int:
 
 @subroutine
 def first_slot(slots: Any, key: int) -> Any:
-    return (uint64(key) * _GOLDEN >> uint64(32)) & uint64(len(slots) - 1)
+    return (uint64(key) * GOLDEN >> uint64(32)) & uint64(len(slots) - 1)
 
 
 @subroutine

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from vecmetric.kernels.jit import Array, int64, kernel, subroutine, uint64
+from vecmetric.kernels.jit import GOLDEN, Array, int64, kernel, subroutine, uint64
 
 FLAGS = 0x0F  # The bits of a character's kind that pass to any text that has it.
 IN_WORD, ALONE, KNOWN = 0x10, 0x20, 0x40  # It joins its neighbours; is a unit alone; has an entry.
 POINT_BITS = 21  # A character's case folding has up to three code points, packed in one int64.
-_GOLDEN = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing.
 
 
 @subroutine
 def _extended(hashed: Any, points: int) -> Any:
     """The hash of a word, after these packed code points. Equal words get equal hashes."""
     while points:
-        hashed = (hashed + uint64(points & (1 << POINT_BITS) - 1)) * _GOLDEN
+        hashed = (hashed + uint64(points & (1 << POINT_BITS) - 1)) * GOLDEN
         hashed ^= hashed >> uint64(32)
         points >>= POINT_BITS
     return hashed

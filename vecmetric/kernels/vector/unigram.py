@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from vecmetric.kernels.jit import Array, kernel, subroutine
+from vecmetric.kernels.jit import GOLDEN, Array, kernel, subroutine
 
 _WORD_START = 0x2581  # "▁", which SentencePiece puts before each word.
 _UNKNOWN_SCORE = -30.0  # A log probability below any real piece's.
 _PIECE_BITS = 19  # With a 22-bit node and a 21-bit code point, an edge fits into an int64.
 MOST_CHARACTERS = 1 << 21  # In all the pieces together: each may need a node of its own.
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, for Fibonacci hashing.
 
 
 @subroutine
@@ -16,7 +15,7 @@ def _find_edge(edges: Array, node: int, point: int) -> tuple[int, int]:
     """The slot that holds the edge from `node` by `point`, or the empty one that would; its key."""
     key = (node + 1) << 21 | point
     mask = len(edges) - 1
-    slot = np.int64(np.uint64(key) * _GOLDEN >> np.uint64(40)) & mask
+    slot = np.int64(np.uint64(key) * GOLDEN >> np.uint64(40)) & mask
     while edges[slot] >> _PIECE_BITS != key and edges[slot] != 0:
         slot = (slot + 1) & mask
     return slot, key  # type: ignore[return-value]
@@ -92,7 +91,7 @@ def segment(
         while start < offsets[text + 1]:
             stop, hashed = start, np.uint64(0)
             while stop < offsets[text + 1] and not _is_separator(np.int64(points[stop])):
-                hashed = (hashed + np.uint64(points[stop])) * _GOLDEN
+                hashed = (hashed + np.uint64(points[stop])) * GOLDEN
                 stop += 1
             length = stop - start
             slot = np.int64(hashed >> np.uint64(40)) & (len(seen) - 1)

@@ -139,7 +139,7 @@ class VecMLPMetric(VectorMetric):
     @property
     def _aligns_softly(self) -> bool:
         """Whether the head is `SoftAlignHead`, whose module only `accurate` imports."""
-        return not isinstance(self._model, AlignHead | PooledHead)
+        return self.runs_encoder and not isinstance(self._model, AlignHead | PooledHead)
 
     @property
     def _is_shipped(self) -> bool:

@@ -1,9 +1,7 @@
 """Encodes each token of the `fast` backend once, since its vector never depends on its text."""
 
 import math
-import os
 import sys
-import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,20 +11,12 @@ from vecmetric.backends.base import Embedded, ragged_counts
 from vecmetric.backends.table import TableBackend
 from vecmetric.formulas.arrays import aligned_zeros
 from vecmetric.formulas.model import Encoded, Scorer
+from vecmetric.kernels.threads import ProcessLock
 
 _TABLE_BYTES = 64 << 20  # Holds several languages' tokens. A full table gives way to an empty one.
 
-_filling = threading.Lock()
-
-
-def _unlock() -> None:
-    """A fork may interrupt another thread's filling, whose rows do not count until it ends."""
-    global _filling
-    _filling = threading.Lock()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock)
+# A fork may interrupt another thread's filling, whose rows do not count until it ends.
+_filling = ProcessLock()
 
 
 @dataclass(slots=True)
@@ -56,7 +46,7 @@ class TokenTable:
         pretrained, assign = self._pretrained, kernels.unigram.assign_rows
         tokens, offsets = segmented = pretrained.subwords.segment(texts, self._lowercase)
         ids, lengths = np.empty(len(tokens), np.int64), np.empty(len(texts), np.int64)
-        with _filling:
+        with _filling.lock:
             rows = self._rows
             count, highest = assign(segmented, (rows.places, rows.ids), rows.count, ids, lengths)
             if count < 0:
